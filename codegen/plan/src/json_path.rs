@@ -17,6 +17,17 @@ impl JsonPath {
         !self.singular || unquoted_at(&self.query).any(|(_, c)| matches!(c, '1'..='9'))
     }
 
+    /// Whether it leads through a member that is named like a secret. What a filter only tests does not count.
+    pub(crate) fn passes_secret(&self) -> bool {
+        let mut path = self.query.clone();
+        for pair in brackets(&self.query).into_iter().rev() {
+            if self.query[pair.start + 1..].trim_start().starts_with('?') {
+                path.replace_range(pair, ".");
+            }
+        }
+        path.split(['.', '[', ',']).any(crate::is_secret_name)
+    }
+
     /// Whether it ends in a filter that does more than ask if something is there.
     pub fn ends_in_test(&self) -> bool {
         let last = brackets(&self.query).pop();

@@ -290,8 +290,7 @@ impl Tool {
             return false;
         };
         let path = http.response_path.as_ref();
-        path.is_some_and(|path| crate::is_secret_name(&path.query))
-            && may_be_text(&http.output.kind)
+        path.is_some_and(|path| path.passes_secret()) && may_be_text(&http.output.kind)
     }
 
     /// The type of the JSON that a call by name gives.

@@ -457,6 +457,7 @@ fn a_write_that_a_no_would_not_stop_is_a_mistake() {
     }
     for pay in [
         "when: true}",
+        "inputs: {what: '{{ small.text }}'}}\n  - {name: small, type: Answer, when: '{{ order.text }}', inputs: {text: a}}",
         "}\nedges: [[pay, ask], [pay, each]]",
         "when: '{{ ask.approved }}'}",
         "when: '{{ not ask.approved }}'}",

@@ -76,14 +76,18 @@ impl GraphCheck<'_, '_> {
             return;
         };
         let before = steps_before(approval, steps, order);
-        let runs_beside = |&&step: &&usize| {
-            !steps[step].read_only
-                && steps[step].when.is_none()
-                && !follows_one[step]
-                && !before[step]
-        };
-        if let Some(&write) = order.iter().find(runs_beside) {
-            self.heedless_write(write, &steps[write], &steps[approval]);
+        // Whether a step is in a branch that the approval is not in, which is then meant to need none.
+        let mut is_in_branch = vec![false; steps.len()];
+        for &index in order.iter().filter(|&&index| !before[index]) {
+            let step = &steps[index];
+            is_in_branch[index] = step.when.is_some()
+                || step
+                    .predecessors
+                    .iter()
+                    .any(|&earlier| is_in_branch[earlier]);
+            if !step.read_only && !is_in_branch[index] && !follows_one[index] {
+                return self.heedless_write(index, step, &steps[approval]);
+            }
         }
     }
 

@@ -45,7 +45,8 @@ tools:
   - {type: http, name: charge, description: d, method: POST, url: "https://api.example.com/a", params: {card: {type: string, sensitive: true, required: false}}}
   - {type: http, name: log_in, description: d, method: POST, url: "https://api.example.com/a", params: {user: {properties: {password: string}}}}
   - {type: native, name: with_auth, description: d, module: workflows.durable.checking, function: with_auth}
-  - {type: http, name: get_token, description: d, url: "https://api.example.com/a", response_path: data.access_token}
+  - {type: http, name: get_token, description: d, url: "https://api.example.com/a", response_path: "data.access_token[0].value"}
+  - {type: http, name: by_token, description: d, url: "https://api.example.com/a", response_path: "$[?@.token=='ETH'].amount"}
   - {type: native, name: untyped, description: d, module: workflows.durable.checking, function: untyped}
   - {type: http, name: sign_up, api: users, operation: signUp}
 "#;
@@ -183,6 +184,7 @@ fn nothing_that_a_history_must_not_hold_passes_the_check() {
     }
     for sound in [
         "nodes: [{name: n, type: charge}]",
+        "nodes: [{name: n, type: by_token}]",
         "inputs: {a: string}\nnodes: [{name: n, type: sign_up, inputs: {user: {name: '{{ input.a }}'}}}]",
         "nodes: [{name: n, type: post, inputs: {body: 1}}]\noutputs: {a: '{{ n.next_page_token }}', b: '{{ n.has_token }}'}",
         "nodes: [{name: n, type: post, inputs: {body: {user: ann}}}]",

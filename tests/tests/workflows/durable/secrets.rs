@@ -162,6 +162,9 @@ async fn an_expression_fails_if_it_uses_a_secret_and_only_then() {
     for (expression, text) in [
         ("a.id + 1", "8"),
         ("a | length", "5"),
+        ("[a, a] | groupby('id') | length", "1"),
+        ("[a, a] | unique(attribute='id') | list | length", "1"),
+        ("a.keys != [] and a != null", "true"),
         ("a | list | first", "id"),
         ("[a, a] | map(attribute='id') | sum", "14"),
         ("[a] | selectattr('id', 'eq', 7) | list | length", "1"),

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use minijinja::Value;
 use minijinja::value::{DynObject, Object, ObjectRepr, ValueKind};
 
+use super::withheld;
 use crate::types::Decimal;
 use crate::value::Numerals;
 
@@ -72,6 +73,7 @@ pub(super) fn nearest(value: &Value) -> Value {
 
 /// Whether `value` is a numeral, or has one at any depth. The caller has paid for looking at all of it.
 pub(super) fn occurs_in(value: &Value) -> bool {
+    let value = withheld::unwatched(value);
     match value.kind() {
         ValueKind::Seq | ValueKind::Iterable => value
             .try_iter()

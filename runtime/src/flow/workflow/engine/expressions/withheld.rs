@@ -88,7 +88,7 @@ impl Watch {
     }
 }
 
-/// `value` for code that only weighs or copies it, and so makes no use of a secret.
+/// `value` for code that makes no use of its texts, such as that which weighs or copies it.
 pub(super) fn unwatched(value: &Value) -> &Value {
     match value.downcast_object_ref::<Watched>() {
         Some(watched) => &watched.members,
