@@ -303,6 +303,10 @@ pub(crate) async fn ask(tool: &Tool, mut arguments: Value, cx: &ToolContext) -> 
     reason = "only workflows, which are optional, have an `Approval`"
 )]
 pub(crate) fn require_respondent(scopes: &[String], cx: &ToolContext) -> Result<()> {
+    respondent_for(scopes, cx).map(drop)
+}
+
+fn respondent_for<'a>(scopes: &[String], cx: &'a ToolContext) -> Result<Respondent<'a>> {
     let respondent = Respondent::of(cx);
     if !scopes.is_empty()
         && !respondent
@@ -315,7 +319,7 @@ pub(crate) fn require_respondent(scopes: &[String], cx: &ToolContext) -> Result<
             scopes.join(" ")
         )));
     }
-    respondent.map(drop).ok_or_else(|| nobody_to_ask(cx))
+    respondent.ok_or_else(|| nobody_to_ask(cx))
 }
 
 /// Puts a `question` that is no `confirm` to whoever would get one. `tool` and `arguments` tell what it is about.
@@ -330,9 +334,8 @@ pub(crate) async fn decide(
     scopes: &[String],
     cx: &ToolContext,
 ) -> Result<Decision> {
-    require_respondent(scopes, cx)?;
+    let respondent = respondent_for(scopes, cx)?;
     let cx = cx.of_caller();
-    let respondent = Respondent::of(cx).ok_or_else(|| nobody_to_ask(cx))?;
     let call = Approval {
         tool,
         cx,

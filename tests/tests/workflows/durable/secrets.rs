@@ -55,6 +55,11 @@ fn logging_in() -> (Server, Registry) {
     (server, loaded(&[("tools.yaml", &tools)]))
 }
 
+fn has_only_logged_in(server: &Server) -> bool {
+    let requests = server.requests();
+    requests.iter().all(|request| request.path() == "/login")
+}
+
 /// Runs `document` to its end, and gives its outputs. It fails the test if a secret was stored.
 async fn outputs_of(worker: &InProcessWorker, document: &str) -> Result<Value, Error> {
     let workflow = worker.compile(document);
@@ -117,12 +122,7 @@ async fn no_node_is_given_what_stands_for_a_secret() {
         let writes: Vec<_> = error.writes().iter().map(|write| &*write.node).collect();
         assert_eq!(writes, ["a"]);
     }
-    assert!(
-        server
-            .requests()
-            .iter()
-            .all(|request| request.path() == "/login")
-    );
+    assert!(has_only_logged_in(&server));
 }
 
 #[tokio::test]
@@ -181,12 +181,7 @@ async fn an_expression_fails_if_it_uses_a_secret_and_only_then() {
             "{expression}"
         );
     }
-    assert!(
-        server
-            .requests()
-            .iter()
-            .all(|request| request.path() == "/login")
-    );
+    assert!(has_only_logged_in(&server));
 }
 
 #[tokio::test]

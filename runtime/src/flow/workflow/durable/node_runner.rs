@@ -23,7 +23,7 @@ use crate::core::resources::Resources;
 use crate::flow::workflow::compiled::Program;
 use crate::flow::workflow::engine::executor::RunningAttempt;
 use crate::flow::workflow::engine::scheduler::{NodeAttempt, SchedulerEvent, TaskId, TaskKey};
-use crate::flow::workflow::runner::{Runner, find_registered, interface_of};
+use crate::flow::workflow::runner::{Runner, find_registered};
 use crate::flow::workflow::saved::WorkflowSource;
 use crate::flow::workflow::{Diagnostics, builtin};
 use crate::{Approval, Approver, Error, Registry, Result, Tool};
@@ -102,17 +102,12 @@ impl NodeRunner {
         if text.len() <= MOST_BYTES {
             return text;
         }
-        let error = too_large();
-        if may_write {
-            return failure(&error.with_unknown_outcome("it has run, and its result is lost"));
-        }
-        failure(&error)
+        failure(&result_lost(too_large(), may_write))
     }
 
     async fn run_attempt(&self, attempt: StoredAttempt, run_id: &str) -> Result<AttemptReport> {
-        let (runner, registry) = self.find_runner(&attempt)?;
+        let (runner, registry, result_kind) = self.find_runner(&attempt)?;
         require_whole_inputs(&attempt)?;
-        let result_kind = result_kind(&attempt, &runner, &registry);
         let (questions, mut raised) = mpsc::unbounded_channel();
         let user = Arc::new(ClientUser {
             approver: Arc::new(RunApprover {
@@ -166,7 +161,8 @@ impl NodeRunner {
         loop {
             let question = match select(running.as_mut(), pin!(raised.recv())).await {
                 Either::Left((report, _)) => {
-                    return without_secrets(report?, &result_kind, may_write);
+                    return without_secrets(report?, &result_kind)
+                        .map_err(|error| result_lost(error, may_write));
                 }
                 Either::Right((question, _)) => question.expect("`user` keeps the sender"),
             };
@@ -177,13 +173,16 @@ impl NodeRunner {
         }
     }
 
-    /// What runs the attempt here, and the registry for its calls. It fails if that is not what the run was checked with.
-    fn find_runner(&self, attempt: &StoredAttempt) -> Result<(Runner, Registry)> {
-        let built_in = || {
-            Runner::BuiltIn(builtin::find(attempt.call.callee.type_name()).expect("it is built in"))
-        };
-        let (Callee::Registered(name) | Callee::ByName(name)) = &attempt.call.callee else {
-            return Ok((built_in(), self.registry.clone()));
+    /// What runs the attempt here, the registry for its calls, and the type of its result.
+    ///
+    /// It fails if that is not what the run was checked with.
+    fn find_runner(&self, attempt: &StoredAttempt) -> Result<(Runner, Registry, Kind)> {
+        let callee = &attempt.call.callee;
+        let built_in =
+            || Runner::BuiltIn(builtin::find(callee.type_name()).expect("it is built in"));
+        let (Callee::Registered(name) | Callee::ByName(name)) = callee else {
+            let result = result_kind(callee, built_in().interface());
+            return Ok((built_in(), self.registry.clone(), result));
         };
         let siblings = self
             .saved
@@ -199,19 +198,21 @@ impl NodeRunner {
             )));
         };
         let is_idempotent = runner.tool().is_some_and(Tool::is_idempotent);
-        if let Some(change) = change_since_check(attempt, runner.interface(), is_idempotent) {
+        let interface = runner.interface();
+        let result = result_kind(callee, interface.clone());
+        if let Some(change) = change_since_check(attempt, &interface, &result, is_idempotent) {
             return Err(Error::failed(format_args!(
                 "it was not run, since this worker's `{name}` no longer fits the run: {change}"
             )));
         }
-        match (&attempt.call.callee, runner) {
+        match (callee, runner) {
             (Callee::ByName(_), Runner::Tool(tool)) => {
                 let mut tools = self.registry.list();
                 tools.retain(|other| other.name() != name);
                 tools.push(tool);
-                Ok((built_in(), self.registry.narrowed(tools)))
+                Ok((built_in(), self.registry.narrowed(tools), result))
             }
-            (_, runner) => Ok((runner, self.registry.clone())),
+            (_, runner) => Ok((runner, self.registry.clone(), result)),
         }
     }
 }
@@ -224,10 +225,11 @@ fn registered_if_unbound(sibling: &Tool, registry: &Registry) -> Tool {
     stand_in.unwrap_or_else(|| sibling.clone())
 }
 
-/// How the callee, which has this interface `now`, differs from what the run counts on. Its gate judges the values.
+/// How the callee, which has this interface and `result` now, differs from what the run counts on. Its gate judges the values.
 fn change_since_check(
     attempt: &StoredAttempt,
-    now: Interface,
+    now: &Interface,
+    result: &Kind,
     is_idempotent: bool,
 ) -> Option<String> {
     let call = &attempt.call;
@@ -255,24 +257,16 @@ fn change_since_check(
             return Some(format!("it needs the input `{}`", field.name));
         }
     }
-    let now = match Interface::built_in("TOOL") {
-        Some(by_name) if is_by_name => by_name.calling(now),
-        _ => now,
-    };
-    attempt
-        .expects
-        .change_in(&now.step_result(false, false).kind, &call.name)
+    attempt.expects.change_in(result, &call.name)
 }
 
-/// The type that the worker's own `runner` gives its result, which says more than the shape that the run has kept.
-fn result_kind(attempt: &StoredAttempt, runner: &Runner, registry: &Registry) -> Kind {
-    let mut interface = runner.interface();
-    if let Callee::ByName(name) = &attempt.call.callee
-        && let Some(tool) = registry.get(name)
-    {
-        interface = interface.calling(interface_of(&tool));
-    }
-    interface.step_result(false, false).kind
+/// The type of the result of a `callee` that has this `interface` here. It says more than the shape that the run has kept.
+fn result_kind(callee: &Callee, interface: Interface) -> Kind {
+    let of_step = match (callee, Interface::built_in("TOOL")) {
+        (Callee::ByName(_), Some(by_name)) => by_name.calling(interface),
+        _ => interface,
+    };
+    of_step.step_result(false, false).kind
 }
 
 /// Runs the attempt, and gathers what it streams.
@@ -311,6 +305,14 @@ async fn to_its_end(mut running: RunningAttempt, may_write: bool) -> Result<Atte
         return Err(too_large().maybe_applied());
     }
     Err(too_large())
+}
+
+/// The error of a node that has run, and whose report cannot be stored because of `cause`.
+fn result_lost(cause: Error, may_write: bool) -> Error {
+    if may_write {
+        return cause.with_unknown_outcome("it has run, and its result is lost");
+    }
+    cause
 }
 
 fn too_large() -> Error {

@@ -21,21 +21,13 @@ pub(super) fn require_none_in(input: &Value, kind: &Kind) -> Result<()> {
 }
 
 /// `report` as it may be stored. The node's result is of this `kind`.
-pub(super) fn without_secrets(
-    mut report: AttemptReport,
-    kind: &Kind,
-    may_write: bool,
-) -> Result<AttemptReport> {
+pub(super) fn without_secrets(mut report: AttemptReport, kind: &Kind) -> Result<AttemptReport> {
     // Rust code reads a variable, and would take our placeholder for its value.
     let variables = report.variables.clone().into_iter().collect();
     if let Some(name) = withhold(&mut Value::Object(variables), &Kind::Any) {
-        let error = Error::failed(format_args!(
+        return Err(Error::failed(format_args!(
             "its variables have `{name}`, which is named like a secret and would be stored in Temporal's history"
-        ));
-        if may_write {
-            return Err(error.with_unknown_outcome("it has run, and its result is lost"));
-        }
-        return Err(error);
+        )));
     }
     match &mut report.end {
         AttemptEnd::Result(result) => _ = withhold(&mut result.tree, kind),
