@@ -133,5 +133,5 @@ impl std::error::Error for Error {}
 /// What the `toolwright` command needs. It is no stable interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::source::render;
+    pub use crate::source::{render, summary};
 }

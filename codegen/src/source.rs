@@ -3,7 +3,7 @@
 use proc_macro_crate::FoundCrate;
 use proc_macro2::TokenStream;
 use toolwright_emit::Options;
-use toolwright_plan::{Action, Bundle};
+use toolwright_plan::{Action, Bundle, Tool};
 
 use crate::Builder;
 
@@ -38,6 +38,21 @@ pub fn render(bundle: &Bundle, builder: &Builder) -> Result<String, String> {
             Err(_) => render_here(bundle, builder),
         }
     })
+}
+
+/// The Rust signature of `tool`, for an editor. A function that is declared by Rust code has it there.
+pub fn summary(tool: &Tool) -> Option<String> {
+    if matches!(&tool.action, Action::Native(native) if !native.has_params) {
+        return None;
+    }
+    let mut source = String::new();
+    write(&mut source, toolwright_emit::summary(tool), "").ok()?;
+    Some(
+        source
+            .trim_end()
+            .replace(" {}\n", ";\n")
+            .replace("__tw::", ""),
+    )
 }
 
 fn render_here(bundle: &Bundle, builder: &Builder) -> Result<String, String> {

@@ -3,6 +3,7 @@
 pub mod client;
 pub mod data;
 pub mod database;
+pub mod editor;
 pub mod embeddings;
 pub mod folder;
 pub mod node;

@@ -8,13 +8,14 @@ use toolwright_plan::{Action, Bundle, Definitions, Isolation, Resources, Tool, n
 
 use crate::engine::Locker;
 use crate::engine::{Database, Mode};
+use crate::input::Format;
 use crate::input::files::CONFIG_BYTES;
 use crate::input::tree::{self, EXTENSIONS, Node};
 use crate::openapi::Api;
 use crate::resources::{DatasourceEntry, Section};
 use crate::tools::import::{Imported, Selection};
 use crate::tools::{self, Found, Scope};
-use crate::{Report, Source, Span};
+use crate::{Files, Report, Source, Span};
 
 /// What to check.
 #[derive(Clone, Debug, Default)]
@@ -83,21 +84,34 @@ pub fn check(input: &Input) -> Checked {
         takes_registered: input.registered,
         ..Scope::default()
     };
+    let found = run_stages(input, &mut scope);
+    finish(input, scope, found)
+}
+
+/// Reads the resources, then the tools, then the workflows.
+pub(crate) fn run_stages(input: &Input, scope: &mut Scope) -> Found {
     scope.resources.is_open = input.registered;
-    read_apis(input, &mut scope);
-    open_databases(&mut scope);
+    read_apis(input, scope);
+    open_databases(scope);
     let mut found = Found::default();
-    for document in tools_documents(input, &mut scope) {
+    for document in tools_documents(input, scope) {
+        let source = document
+            .as_ref()
+            .map_or_else(|text| text, |root| root.span.source());
+        scope.documents.push((Format::Tools, Arc::clone(source)));
         match document {
-            Ok(root) => tools::read_file(&root, &mut scope, &mut found),
-            Err(unparsed) => tools::salvage(&unparsed, &mut scope, &mut found),
+            Ok(root) => tools::read_file(&root, scope, &mut found),
+            Err(unparsed) => tools::salvage(&unparsed, scope, &mut found),
         }
     }
     #[cfg(feature = "flows")]
-    crate::workflow::flows::add(&mut scope, &mut found);
+    crate::workflow::flows::add(scope, &mut found);
     #[cfg(not(feature = "flows"))]
     refuse_flows(&found, &mut scope.report);
-    finish(input, scope, found)
+    for api in scope.apis.values() {
+        api.schemas.document.add_files_to(&mut scope.files);
+    }
+    found
 }
 
 /// Only a build script can lack the feature, since the runtime and the command always turn it on.
@@ -115,6 +129,10 @@ fn refuse_flows(found: &Found, report: &mut Report) {
 impl Input {
     /// The resources file that applies: the given one, or the one in or beside the first of `tools`.
     pub fn resources_path(&self) -> Option<PathBuf> {
+        self.resources_among(&mut Files::default())
+    }
+
+    fn resources_among(&self, files: &mut Files) -> Option<PathBuf> {
         self.resources.clone().or_else(|| {
             let first = self.tools.first()?;
             let folders = first
@@ -124,7 +142,7 @@ impl Input {
                 .chain(first.parent());
             let in_folder =
                 |folder: &Path| EXTENSIONS.map(|e| folder.join("resources").with_extension(e));
-            folders.flat_map(in_folder).find(|path| path.exists())
+            folders.flat_map(in_folder).find(|path| files.exists(path))
         })
     }
 }
@@ -149,7 +167,10 @@ pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Import
 }
 
 fn read_resources(input: &Input, scope: &mut Scope) {
-    let source = match (&input.resources_text, input.resources_path()) {
+    let source = match (
+        &input.resources_text,
+        input.resources_among(&mut scope.files),
+    ) {
         (Some(source), _) => Some(Arc::clone(source)),
         (None, Some(path)) => scope
             .files
@@ -157,6 +178,9 @@ fn read_resources(input: &Input, scope: &mut Scope) {
         (None, None) => return,
     };
     scope.resources.file = source.as_ref().map(|source| source.name().to_owned());
+    scope
+        .documents
+        .extend(source.clone().map(|source| (Format::Resources, source)));
     match source.and_then(|source| tree::parse(&source, &mut scope.report)) {
         Some(root) => scope
             .resources
@@ -176,7 +200,12 @@ fn read_apis(input: &Input, scope: &mut Scope) {
                 .openapi
                 .iter()
                 .for_each(|path| scope.files.watch(&path.path()));
-            Api::open(entry, &mut scope.report)
+            Api::open(
+                entry,
+                &scope.files,
+                &scope.kept_documents,
+                &mut scope.report,
+            )
         });
         scope.apis.extend(api.map(|api| (name.clone(), api)));
         // Such a name was reported with the resources. It cannot be that of the API's module.
@@ -254,11 +283,6 @@ fn finish(input: &Input, mut scope: Scope, found: Found) -> Checked {
         if !scope.faulty_apis.contains(name) {
             schemas.add_used(&mut definitions);
         }
-        schemas
-            .document
-            .files()
-            .iter()
-            .for_each(|path| scope.files.watch(path));
     }
     let resources = Resources {
         definitions,

@@ -2,7 +2,12 @@
 //!
 //! The crate is a part of toolwright with no stable interface: depend on `toolwright-codegen` instead.
 
+// The lower floors have a few items for the editor's alone.
+#![cfg_attr(not(feature = "editor"), allow(dead_code))]
+
 mod check;
+#[cfg(feature = "editor")]
+pub mod editor;
 pub mod engine;
 pub mod input;
 mod openapi;

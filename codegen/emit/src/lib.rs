@@ -9,7 +9,7 @@ mod docs;
 
 pub use builder::{Builder, Setter, state_traits};
 #[cfg(feature = "bundle")]
-pub use bundle::{ApiModule, Module, Options, module};
+pub use bundle::{ApiModule, Module, Options, module, summary};
 pub use docs::docs;
 use proc_macro2::{Ident, Span};
 

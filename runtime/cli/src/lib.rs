@@ -28,6 +28,8 @@ mod init;
 mod json_option;
 mod links;
 mod lock;
+#[cfg(feature = "lsp")]
+mod lsp;
 mod mcp;
 mod output;
 mod result_options;
@@ -86,6 +88,10 @@ enum Command {
     /// Make a crate that calls a tool, or that has tools for a database or an API
     Init(init::Args),
 
+    /// Show mistakes and complete names in an editor: a language server on stdio
+    #[cfg(feature = "lsp")]
+    Lsp(lsp::Args),
+
     /// Print the JSON Schema of a file format, for editors
     Schema(schema::Args),
 
@@ -102,6 +108,8 @@ impl Command {
             Self::Mcp(args) => mcp::run(&args, registry).await,
             Self::Vectors(command) => command.run(registry).await,
             Self::Init(args) => init::run(&args).await,
+            #[cfg(feature = "lsp")]
+            Self::Lsp(_) => lsp::run().await,
             Self::Schema(args) => schema::run(&args),
             Self::Completions(args) => completions::run(&args),
         }

@@ -6,6 +6,7 @@ mod cold;
 mod durable;
 mod filters;
 mod load;
+mod lsp;
 mod mcp;
 mod measure;
 mod openapi;
@@ -23,9 +24,9 @@ mod tools {
     toolwright::include_tools!("peers");
 }
 
-const PARTS: [&str; 18] = [
+const PARTS: [&str; 19] = [
     "mcp", "served", "pooler", "query", "sqlite", "postgres", "steps", "filters", "stream", "http",
-    "function", "workflow", "durable", "build", "rebuild", "generate", "openapi", "cold",
+    "function", "workflow", "durable", "build", "rebuild", "generate", "openapi", "lsp", "cold",
 ];
 
 fn main() -> Result<()> {
@@ -71,6 +72,7 @@ fn compare(parts: &[&str]) -> Result<()> {
             "generate" => builds::generate(),
             "cold" => cold::compare(),
             "openapi" => openapi::compare(),
+            "lsp" => lsp::compare(),
             other => bail!(
                 "there is no part `{other}`; there are soak, {}",
                 PARTS.join(", ")

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Python with the MCP and OpenAI clients, LangChain and the linters, from PyPI.
+# Python with the MCP and OpenAI clients, pytest-lsp, LangChain and the linters, from PyPI.
 
 : "${here:?}" "${cache:?}"
 

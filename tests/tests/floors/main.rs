@@ -14,7 +14,7 @@ use self::paths::{files_of, imports, own_paths, parse};
 /// The runtime's floors, from the top down.
 const RUNTIME: &str = "private serve load flow interop source client core trace value error";
 /// The checker's floors, from the top down.
-const CHECKER: &str = "check workflow tools openapi engine sql resources types input report";
+const CHECKER: &str = "editor check workflow tools openapi engine sql resources types input report";
 
 /// The floor of each item that lib.rs gives a second path, so that the path does not hide where it lives.
 fn homes(source: &Path, floors: &[&str]) -> BTreeMap<String, String> {

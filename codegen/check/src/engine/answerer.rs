@@ -5,6 +5,7 @@ use toolwright_plan::{self as plan, Driver, Kind, ServerVersion};
 use super::analysis::Analysis;
 use super::constraints::Constraints;
 use super::lock::LockedType;
+use super::server::{CommentRow, SchemaColumn};
 use super::shape::WantedShape;
 use crate::input::tree::Text;
 use crate::sql::SqlFault;
@@ -29,6 +30,13 @@ pub(crate) struct SchemaOutline {
     pub columns: Vec<(String, String)>,
     /// The statements that create them, with their comments.
     pub scripts: Vec<crate::resources::scripts::Placed>,
+}
+
+/// What a database tells an editor of its tables and views.
+#[derive(Clone)]
+pub(crate) struct Listing {
+    pub columns: Vec<SchemaColumn>,
+    pub comments: Vec<CommentRow>,
 }
 
 /// Why a statement has no analysis.
@@ -58,6 +66,11 @@ pub(crate) trait Answerer {
 
     /// The tables of a database that is at hand, as SQLite's is.
     fn outline(&self) -> Option<SchemaOutline> {
+        None
+    }
+
+    /// Its columns with their types, if there is a database to ask. This may start a throw-away server.
+    fn listing(&self) -> Option<Listing> {
         None
     }
 

@@ -1,13 +1,15 @@
 //! A datasource that is ready for checking, and the choice of what answers for it.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use toolwright_plan::{Datasource, Driver, Script};
 
 use super::analysis::Analysis;
-use super::answerer::{Answerer, Failure, Question, Unchecked, Unusable};
+use super::answerer::{Answerer, Failure, Listing, Question, Unchecked, Unusable};
 use super::constraints::Constraints;
+use super::kept::KeptDatabases;
 use super::lock::COMMAND;
 use super::locking::{Locker, Locking};
 use super::own_types::OwnTypes;
@@ -15,6 +17,7 @@ use super::recorded::Recorded;
 use super::sqlite::schema;
 use crate::input::tree::Text;
 use crate::resources::DatasourceEntry;
+use crate::resources::scripts::Placed;
 use crate::{Diagnostic, Files, Report, Span, engine};
 
 /// Why a check runs, which decides what it may look at.
@@ -27,6 +30,8 @@ pub enum Mode {
     Load,
     /// As `Load`, and like a build it may start a throw-away server.
     Command,
+    /// As `Command`, with the databases of an editor's earlier checks.
+    Editor(KeptDatabases),
     /// As `Load`, with the servers in place of the lock files.
     Lock(Arc<dyn Locker>),
 }
@@ -37,7 +42,7 @@ pub struct Database {
     driver: Option<Driver>,
     setup: Vec<Script>,
     declared_in: Option<String>,
-    answerer: Box<dyn Answerer>,
+    answerer: Rc<dyn Answerer>,
     /// They are read when the first tool has `violations`.
     constraints: OnceCell<Option<Constraints>>,
     pub(crate) types: OwnTypes,
@@ -56,7 +61,7 @@ impl Database {
             driver: entry.driver,
             setup: Vec::new(),
             declared_in: entry.declared_in(matches!(mode, Mode::Load)),
-            answerer: Box::new(Unusable(None)),
+            answerer: Rc::new(Unusable(None)),
             constraints: OnceCell::new(),
             types: OwnTypes::default(),
         };
@@ -77,14 +82,14 @@ impl Database {
         let entry = &self.entry;
         if is_sqlite_with_scripts(entry) {
             self.driver = Some(Driver::Sqlite);
-            (self.answerer, self.setup) = schema::from_files(entry, files, report);
+            (self.answerer, self.setup) = schema::from_files(entry, mode, files, report);
         } else if has_scripts(entry) || entry.lock.is_some() {
             self.open_server(mode, files, report);
-        } else if let Some(answerer) = schema::from_own_file(entry, mode) {
+        } else if let Some(answerer) = schema::from_own_file(entry, mode, files) {
             self.driver = Some(Driver::Sqlite);
             self.answerer = answerer;
         } else {
-            self.answerer = Box::new(Unchecked(unchecked(entry)));
+            self.answerer = Rc::new(Unchecked(unchecked(entry)));
         }
     }
 
@@ -121,12 +126,10 @@ impl Database {
             return;
         }
         if let Mode::Lock(locker) = mode {
-            self.answerer = Box::new(Locking::new(&self.entry, locker));
-        } else if let Some(recorded) =
-            Recorded::open(&self.entry, !matches!(mode, Mode::Load), files, report)
-        {
+            self.answerer = Rc::new(Locking::new(&self.entry, locker));
+        } else if let Some(recorded) = Recorded::open(&self.entry, mode, files, report) {
             self.driver = recorded.driver();
-            self.answerer = Box::new(recorded);
+            self.answerer = Rc::new(recorded);
         }
     }
 
@@ -160,6 +163,16 @@ impl Database {
                 super::read_schema(&self.entry, driver, files, &mut Report::default()).scripts;
         }
         Some(outline)
+    }
+
+    /// The migrations of a server's datasource.
+    pub(crate) fn server_scripts(&self) -> &[Placed] {
+        &self.entry.scripts
+    }
+
+    /// Its columns with their types, if a database can be asked.
+    pub(crate) fn listing(&self) -> Option<Listing> {
+        self.answerer.listing()
     }
 
     /// The driver, if that is known without asking a server.

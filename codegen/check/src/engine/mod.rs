@@ -6,6 +6,7 @@ mod answerer;
 pub mod constraints;
 mod database;
 pub(crate) mod findings;
+mod kept;
 pub(crate) mod kinds;
 pub mod lock;
 mod locking;
@@ -20,9 +21,12 @@ pub mod sqlite;
 
 use toolwright_plan::{Driver, Kind, Param, Piece, Verb};
 
+#[cfg(feature = "editor")]
+pub(crate) use self::answerer::Listing;
 pub(crate) use self::answerer::{Failure, Question};
 pub use self::database::{Database, Mode};
 use self::findings::Findings;
+pub use self::kept::KeptDatabases;
 pub use self::locking::Locker;
 pub use self::schema_files::read_schema;
 use self::server::ServerEngine;

@@ -1,29 +1,75 @@
 //! Reads files as people save them, and remembers which ones a check depends on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::overlay::{Overlay, Stamp};
 use crate::{Diagnostic, Report, Source, Span};
 
 /// The largest configuration file, in bytes.
 pub const CONFIG_BYTES: u64 = 16 << 20;
 /// The largest file of data (a schema, a seed, documents), in bytes.
 pub const DATA_BYTES: u64 = 256 << 20;
+/// The most entries of a folder that an editor's check looks at. Half of `../db` is `..`, which may hold a whole disk.
+const ENTRIES_WHILE_EDITING: usize = 20_000;
 
 /// The files that a check has read.
 #[derive(Debug, Default)]
 pub struct Files {
     watched: BTreeSet<PathBuf>,
+    /// An editor's unsaved text. Only with that are `stamps` taken.
+    overlay: Option<Overlay>,
+    /// The state of each path when the check first looked at it, whether or not it existed.
+    stamps: BTreeMap<PathBuf, Stamp>,
 }
 
 impl Files {
+    /// For an editor's check, which reads `overlay` in place of the files that it has.
+    pub(crate) fn with(overlay: Overlay) -> Self {
+        Self {
+            overlay: Some(overlay),
+            ..Self::default()
+        }
+    }
+
+    /// Another set that reads the same texts, and has read none yet.
+    pub(crate) fn alike(&self) -> Self {
+        self.overlay.clone().map(Self::with).unwrap_or_default()
+    }
+
+    /// Takes over what a set from [`Self::alike`] has looked at.
+    pub(crate) fn include(&mut self, other: &Self) {
+        self.watched.extend(other.watched.iter().cloned());
+        self.stamps.extend(other.stamps.clone());
+    }
+
+    /// In an editor's check, notes and gives the state that the check sees `path` in.
+    pub(crate) fn stamp(&mut self, path: &Path) -> Option<&Stamp> {
+        let overlay = self.overlay.as_ref()?;
+        let entry = self.stamps.entry(path.to_owned());
+        Some(entry.or_insert_with(|| overlay.stamp(path)))
+    }
+
+    /// What [`Self::stamp`] has noted.
+    pub(crate) fn stamps(&self) -> &BTreeMap<PathBuf, Stamp> {
+        &self.stamps
+    }
+
+    /// Whether there is such a file, saved or not.
+    pub(crate) fn exists(&mut self, path: &Path) -> bool {
+        match self.stamp(path) {
+            Some(stamp) => *stamp != Stamp::Missing,
+            None => path.exists(),
+        }
+    }
+
     /// Notes that a change to this file or folder matters. One that does not exist is ignored,
     /// because cargo would run the build script again every time.
     pub fn watch(&mut self, path: &Path) {
-        if path.exists() {
+        if self.exists(path) {
             self.watched.insert(path.to_owned());
         }
     }
@@ -54,7 +100,7 @@ impl Files {
         named_at: Option<&Span>,
     ) -> Result<Arc<Source>, Diagnostic> {
         self.watch(path);
-        let fault = match read_at_most(path, limit) {
+        let fault = match self.read_at_most(path, limit) {
             Ok(Some(bytes)) => return decode(path, &bytes),
             Ok(None) => Diagnostic::error(format!(
                 "`{}` is larger than the limit of {} MiB",
@@ -83,7 +129,7 @@ impl Files {
         }
         self.watch(path);
         let mut found = Vec::new();
-        let fault = match walk(path, extensions, &mut BTreeSet::new(), &mut found) {
+        let fault = match self.walk(path, extensions, &mut Walked::default(), &mut found) {
             Ok(()) if !found.is_empty() => return found,
             Ok(()) => Diagnostic::error(format!(
                 "the folder `{}` holds no `.{}` file",
@@ -98,49 +144,76 @@ impl Files {
         });
         Vec::new()
     }
+
+    fn walk(
+        &mut self,
+        folder: &Path,
+        extensions: &[&str],
+        walked: &mut Walked,
+        found: &mut Vec<PathBuf>,
+    ) -> io::Result<()> {
+        // A link may lead back to a folder above it.
+        if !walked.folders.insert(folder.canonicalize()?) {
+            return Ok(());
+        }
+        self.stamp(folder);
+        let mut paths = folder
+            .read_dir()?
+            .map(|entry| Ok(entry?.path()))
+            .collect::<io::Result<Vec<_>>>()?;
+        if let Some(overlay) = &self.overlay {
+            paths.extend(overlay.new_files_in(folder));
+            walked.entries += paths.len();
+            if walked.entries > ENTRIES_WHILE_EDITING {
+                return Err(io::Error::other(format!(
+                    "it holds more than the language server's limit of {ENTRIES_WHILE_EDITING} files"
+                )));
+            }
+        }
+        paths.sort();
+        for path in paths {
+            // Editors and macOS leave hidden files beside the real ones.
+            if path
+                .file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+            {
+                continue;
+            }
+            if path.is_dir() {
+                self.walk(&path, extensions, walked, found)?;
+            } else if path
+                .extension()
+                .is_some_and(|own| extensions.iter().any(|e| own.eq_ignore_ascii_case(e)))
+            {
+                found.push(path);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_at_most(&self, path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+        if let Some(overlay) = &self.overlay {
+            if let Some(text) = overlay.get(path) {
+                return Ok((text.len() as u64 <= limit).then(|| text.into()));
+            }
+            // A pipe could block for ever, and `/dev/stdin` is the editor's own connection.
+            if !path.metadata()?.is_file() {
+                return Err(io::Error::other("it is not a regular file"));
+            }
+        }
+        let mut bytes = Vec::new();
+        File::open(path)?
+            .take(limit.saturating_add(1))
+            .read_to_end(&mut bytes)?;
+        Ok((bytes.len() as u64 <= limit).then_some(bytes))
+    }
 }
 
-fn walk(
-    folder: &Path,
-    extensions: &[&str],
-    seen: &mut BTreeSet<PathBuf>,
-    found: &mut Vec<PathBuf>,
-) -> io::Result<()> {
-    // A link may lead back to a folder above it.
-    if !seen.insert(folder.canonicalize()?) {
-        return Ok(());
-    }
-    let mut paths = folder
-        .read_dir()?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<io::Result<Vec<_>>>()?;
-    paths.sort();
-    for path in paths {
-        // Editors and macOS leave hidden files beside the real ones.
-        if path
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-        {
-            continue;
-        }
-        if path.is_dir() {
-            walk(&path, extensions, seen, found)?;
-        } else if path
-            .extension()
-            .is_some_and(|own| extensions.iter().any(|e| own.eq_ignore_ascii_case(e)))
-        {
-            found.push(path);
-        }
-    }
-    Ok(())
-}
-
-fn read_at_most(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(limit.saturating_add(1))
-        .read_to_end(&mut bytes)?;
-    Ok((bytes.len() as u64 <= limit).then_some(bytes))
+/// How far the walk of a folder has come.
+#[derive(Default)]
+struct Walked {
+    folders: BTreeSet<PathBuf>,
+    entries: usize,
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {

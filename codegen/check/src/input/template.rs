@@ -157,7 +157,7 @@ fn placeholder(text: &str) -> Option<&str> {
 }
 
 fn variable(rest: &str) -> Result<(usize, Part), (usize, Diagnostic)> {
-    let help = "write `${NAME}` or `${NAME:-default}`; for the text `${`, write `$${`";
+    let help = "a variable is `${NAME}` or `${NAME:-default}`; for the text `${`, write `$${`";
     let Some(end) = rest.find('}') else {
         return Err((
             2,
@@ -235,5 +235,5 @@ pub fn warn_if_written_out(name: &str, value: &Template, at: &Span, report: &mut
 fn literal_secret(subject: &str, at: &Span) -> Diagnostic {
     Diagnostic::warning(format!("{subject} ends up in the built program"))
         .at(at)
-        .help("write `${NAME}`, which is read from the environment when the program runs")
+        .help("write a variable such as `${NAME}`, which is read from the environment when the program runs")
 }

@@ -6,13 +6,11 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
-use super::Result;
 use super::parts::{Id, place};
+use super::{KeptDocuments, Result};
 use crate::input::tree::{Lazy, Node, Text};
-use crate::{Diagnostic, Files, Report, Span};
+use crate::{Diagnostic, Files, Span};
 
-/// The largest file, in bytes.
-const FILE_BYTES: u64 = 64 << 20;
 /// The most `$ref`s on the way to one value.
 const MOST_HOPS: usize = 64;
 
@@ -26,6 +24,7 @@ pub(crate) struct Document {
 #[derive(Default)]
 struct Opened {
     files: Files,
+    kept: KeptDocuments,
     by_real_path: HashMap<PathBuf, Lazy>,
     by_source_name: HashMap<String, Lazy>,
     /// By the file that a `$ref` is in, and its text.
@@ -46,28 +45,25 @@ impl Opened {
                 Diagnostic::error(format!("`{}` is not a file", path.display())).at(named_at),
             );
         }
-        let mut report = Report::default();
-        let Some(source) = self
-            .files
-            .read(path, FILE_BYTES, Some(named_at), &mut report)
-        else {
-            return Err(report.diagnostics()[0].clone());
-        };
-        let root = Lazy::open(&source)?;
+        let root = self.kept.root(path, named_at, &mut self.files)?;
         self.by_real_path.insert(real, root.clone());
         self.by_source_name
-            .insert(source.name().to_owned(), root.clone());
+            .insert(path.display().to_string(), root.clone());
         Ok(root)
     }
 }
 
 impl Document {
     /// Opens the file that `named` names, if that is OpenAPI.
-    pub fn open(named: &Text) -> Result<Self> {
+    pub fn open(named: &Text, files: &Files, kept: &KeptDocuments) -> Result<Self> {
         if named.contains("://") {
             return Err(remote("`openapi`").at(named.span()));
         }
-        let mut opened = Opened::default();
+        let mut opened = Opened {
+            files: files.alike(),
+            kept: kept.clone(),
+            ..Opened::default()
+        };
         let root = opened.file(&named.path(), named.span())?;
         let version = |key| root.get(key)?.map(|version| version.node()).transpose();
         let starts = |node: &Node, known: &[&str]| {
@@ -100,6 +96,11 @@ impl Document {
     /// The files that have been read.
     pub fn files(&self) -> Vec<PathBuf> {
         self.opened.borrow().files.watched()
+    }
+
+    /// Adds the files that have been read to those of the check.
+    pub fn add_files_to(&self, files: &mut Files) {
+        files.include(&self.opened.borrow().files);
     }
 
     /// What `reference` names, which may be another `$ref`.

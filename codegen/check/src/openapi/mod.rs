@@ -8,6 +8,7 @@ mod document;
 mod errors;
 mod growth;
 mod heirs;
+mod kept;
 mod one_way;
 mod operation;
 mod overrides;
@@ -20,6 +21,7 @@ mod security;
 mod unions;
 
 pub(crate) use document::Document;
+pub(crate) use kept::KeptDocuments;
 pub(crate) use operation::{Listed, Operation, Operations};
 pub(crate) use reply::is_sendable;
 pub(crate) use request::{Input, Location, Request, bare};
@@ -28,7 +30,7 @@ pub(crate) use security::{KeyUse, Scheme, Security};
 
 use crate::input::tree::Node;
 use crate::resources::ApiEntry;
-use crate::{Diagnostic, Report};
+use crate::{Diagnostic, Files, Report};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
@@ -40,8 +42,13 @@ pub(crate) struct Api {
 
 impl Api {
     /// Opens the document of `entry`, if it names one.
-    pub fn open(entry: &ApiEntry, report: &mut Report) -> Option<Self> {
-        let document = Document::open(entry.openapi.as_ref()?)
+    pub fn open(
+        entry: &ApiEntry,
+        files: &Files,
+        kept: &KeptDocuments,
+        report: &mut Report,
+    ) -> Option<Self> {
+        let document = Document::open(entry.openapi.as_ref()?, files, kept)
             .map_err(|fault| report.push(fault))
             .ok()?;
         let mut schemas = Schemas::new(document, &entry.name);

@@ -197,6 +197,22 @@ impl Listed {
         format!("{} {}", self.method.as_str(), self.path)
     }
 
+    /// Where it is in its document.
+    pub fn span(&self) -> Span {
+        self.value.span()
+    }
+
+    /// Its `summary`, or else its `description`, without reading the rest of it.
+    pub fn summary(&self) -> String {
+        let text = |key| Some(self.value.get(key).ok()??.node().ok()?.as_text()?.clone());
+        let summary = text("summary").or_else(|| text("description"));
+        shortened(
+            summary.as_deref().unwrap_or_default().trim(),
+            DESCRIPTION_BYTES,
+        )
+        .into_owned()
+    }
+
     pub fn read(&self, document: &Document) -> Result<Operation> {
         let node = self.value.node()?;
         if node.as_map().is_none()

@@ -113,6 +113,12 @@ impl Diagnostic {
             .or(self.0.file.as_deref())
     }
 
+    /// The second place, and the words on what is there.
+    pub fn second(&self) -> Option<(&Span, &str)> {
+        let (span, label) = self.0.second.as_ref()?;
+        Some((span, label))
+    }
+
     /// What to do.
     pub fn help_text(&self) -> Option<&str> {
         self.0.help.as_deref()

@@ -87,13 +87,6 @@ impl Placed {
     }
 }
 
-/// As many blanks as `text` has bytes, with its line ends. In its place, they leave all else in a script where it was.
-pub(crate) fn blanks(text: &str) -> String {
-    text.bytes()
-        .map(|byte| if byte == b'\n' { '\n' } else { ' ' })
-        .collect()
-}
-
 /// What a lock file records of the scripts that it was made from. Blanks at the ends of lines do not count.
 pub fn fingerprints(scripts: &[Placed]) -> BTreeMap<String, String> {
     let mut fingerprints = BTreeMap::new();

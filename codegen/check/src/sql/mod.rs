@@ -1,8 +1,9 @@
 //! SQL as text: its tokens, its placeholders, and what its words tell. Nothing here asks a database.
 
 pub(crate) mod access;
-pub mod comments;
+mod comments;
 pub(crate) mod control;
+pub mod definitions;
 pub(crate) mod entry;
 mod fault;
 pub(crate) mod insertions;
@@ -10,6 +11,7 @@ pub(crate) mod lexer;
 pub(crate) mod lookalikes;
 pub(crate) mod null_tests;
 pub(crate) mod outline;
+pub(crate) mod outside;
 pub(crate) mod pieces;
 pub(crate) mod placeholders;
 pub(crate) mod reach;

@@ -51,8 +51,8 @@ pub fn items<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
         .collect()
 }
 
-/// The expression that selects each of `count` columns, alias and all. Those that a `*` selects share it.
-pub fn selected<'t, 'a>(tokens: &'t [Token<'a>], count: usize) -> Vec<Option<&'t [Token<'a>]>> {
+/// The items of a statement's `RETURNING`, or else of its `SELECT`.
+pub fn result_items<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
     let mut list = clause(tokens, "RETURNING")
         .or_else(|| clause(tokens, "SELECT"))
         .unwrap_or_default();
@@ -63,7 +63,12 @@ pub fn selected<'t, 'a>(tokens: &'t [Token<'a>], count: usize) -> Vec<Option<&'t
         let on = list.get(1).is_some_and(|second| second.is("ON"));
         list = &list[if on { closing(list, 2) + 1 } else { 1 }.min(list.len())..];
     }
-    let items = items(list);
+    items(list)
+}
+
+/// The expression that selects each of `count` columns, alias and all. Those that a `*` selects share it.
+pub fn selected<'t, 'a>(tokens: &'t [Token<'a>], count: usize) -> Vec<Option<&'t [Token<'a>]>> {
+    let items = result_items(tokens);
     let (Some(first), Some(last)) = (
         items.iter().position(|item| is_star(item)),
         items.iter().rposition(|item| is_star(item)),

@@ -25,6 +25,12 @@ impl TakenNames {
             .collect()
     }
 
+    /// Where the name of one tool is written.
+    pub fn place(&self, name: &str) -> Option<&Span> {
+        let written = self.placeholders.get(&names::placeholder(name))?;
+        (written.as_str() == name).then(|| written.span())
+    }
+
     /// Takes the names that follow from `name`, and those of the tool's own types if it could be read.
     /// Reports the first that is taken.
     pub fn take(&mut self, name: &Text, tool: Option<&Tool>, report: &mut Report) {

@@ -6,7 +6,7 @@ mod codes;
 mod collisions;
 pub(crate) mod http;
 pub mod import;
-mod json_path;
+pub(crate) mod json_path;
 mod mcp;
 mod native;
 mod path_filters;
@@ -32,7 +32,7 @@ use crate::{Diagnostic, Report, resources};
 /// The longest `timeout`, in seconds: a year.
 const LONGEST_TIMEOUT: f64 = 31_536_000.0;
 
-const TYPE_NAMES: &[&str] = &["http", "sql", "query", "vector", "native", "mcp"];
+pub(crate) const TYPE_NAMES: &[&str] = &["http", "sql", "query", "vector", "native", "mcp"];
 
 const COMMON: &[Key] = &[
     Key::required("type", Shape::Keyword(TYPE_NAMES), "What the tool does."),

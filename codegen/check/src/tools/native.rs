@@ -78,7 +78,7 @@ fn read_module(module: &Text, report: &mut Report) -> Option<Vec<String>> {
     if segments.is_none() {
         let fault =
             Diagnostic::error(format!("`{module}` is not the path of a module")).at(module.span());
-        report.push(fault.help("write `myapp::formatters` or `myapp.formatters`"));
+        report.push(fault.help("write one such as `myapp::formatters` or `myapp.formatters`"));
     }
     segments
 }

@@ -9,7 +9,7 @@ use super::Scope;
 use super::collisions::TakenNames;
 use crate::input::tree::{Key, Node, Shape, Table, Text};
 use crate::resources::DatasourceEntry;
-use crate::sql::comments::Comments;
+use crate::sql::definitions::Definitions;
 use crate::{Diagnostic, Report};
 
 pub const KEYS: &[Key] = &[
@@ -199,13 +199,13 @@ fn comments(query: &Query, scope: &mut Scope) -> Vec<SchemaComment> {
     let Some(outline) = database.and_then(|database| database.outline(&mut scope.files)) else {
         return Vec::new();
     };
-    let written = Comments::read(&outline.scripts, Driver::Sqlite);
+    let written = Definitions::read(&outline.scripts, Driver::Sqlite);
     let mut found = Vec::new();
     for columns in outline.columns.chunk_by(|a, b| a.0 == b.0) {
         let table = &columns[0].0;
         let names = columns.iter().map(|(_, column)| column.as_str());
         for column in [""].into_iter().chain(names) {
-            found.extend(written.get(table, column).map(|text| SchemaComment {
+            found.extend(written.comment(table, column).map(|text| SchemaComment {
                 table: table.clone(),
                 column: column.to_owned(),
                 text: text.clone(),

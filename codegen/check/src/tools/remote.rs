@@ -54,7 +54,7 @@ fn section(
 ) -> Option<BTreeMap<String, Value>> {
     let fault =
         |why: &str| Diagnostic::error(format!("the lock file `{lock}` {why}")).at(lock.span());
-    if !lock.path().exists() {
+    if !files.exists(&lock.path()) {
         report.push(relock(fault("does not exist")));
         return None;
     }

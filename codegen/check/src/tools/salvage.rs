@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{FILE, Found, Scope, read_file};
-use crate::input::tree::{self, Node};
-use crate::{Report, Source};
+use crate::engine::Mode;
+use crate::input::tree::{self, Node, blanks};
+use crate::{Diagnostic, Report, Source};
 
 /// How often the whole file is parsed again. Each try after the first follows an alias whose anchor is missing.
 const TRIES: usize = 8;
@@ -13,32 +14,51 @@ const TRIES: usize = 8;
 /// Reads what it can of a tools file whose syntax error has been reported.
 pub(crate) fn salvage(source: &Arc<Source>, scope: &mut Scope, found: &mut Found) {
     found.refused.add_text(source.text());
-    let Some(root) = without_unparsable_entries(source) else {
-        return;
-    };
-    // Where an entry ends is a guess in such a file, so a further error could be a false one.
-    let report = std::mem::take(&mut scope.report);
-    read_file(&root, scope, found);
-    scope.report = report;
+    let mut text = source.text().to_owned();
+    let faults = blank_unparsable_entries(source, &mut text);
+    let root = without_blamed_entries(source, &mut text);
+    if matches!(scope.mode, Mode::Editor(_)) {
+        // One tool that is half typed must not hide the others' mistakes. Its own has been reported.
+        faults
+            .into_iter()
+            .skip(1)
+            .for_each(|fault| scope.report.push(fault));
+        let root = root.or_else(|| tree::mend(&Source::new(source.name(), &text), None));
+        if let Some(root) = root.filter(|root| root.as_map().is_some()) {
+            read_file(&root, scope, found);
+        }
+    } else if let Some(root) = root {
+        // Where an entry ends is a guess in such a file, so a further error could be a false one.
+        let report = std::mem::take(&mut scope.report);
+        read_file(&root, scope, found);
+        scope.report = report;
+    }
 }
 
-fn without_unparsable_entries(source: &Source) -> Option<Node> {
-    let mut text = source.text().to_owned();
-    let entries = entries(&text);
-    // A parser may notice an open quote only in a later entry, so each is tried alone first.
-    for entry in &entries {
+/// Gives the syntax error of each. A parser may notice an open quote only in a later entry, so each is tried alone.
+fn blank_unparsable_entries(source: &Arc<Source>, text: &mut String) -> Vec<Diagnostic> {
+    let mut faults = Vec::new();
+    for entry in entries(source.text()) {
         if let Err(fault) = parse(source, &text[entry.clone()])
-            && !fault.to_string().contains("unknown anchor")
+            && !tree::lacks_anchor(&fault)
         {
-            blank(&mut text, entry);
+            let inside = fault.span().map(|span| span.range()).unwrap_or_default();
+            faults
+                .push(fault.at(&source.span(entry.start + inside.start..entry.start + inside.end)));
+            blank(text, &entry);
         }
     }
+    faults
+}
+
+fn without_blamed_entries(source: &Source, text: &mut String) -> Option<Node> {
+    let entries = entries(source.text());
     for _ in 0..TRIES {
-        match parse(source, &text) {
+        match parse(source, text) {
             Ok(root) => return Some(root),
-            Err(report) => {
-                let at = report.diagnostics().last()?.span()?.range().start;
-                blank(&mut text, entries.iter().find(|entry| entry.contains(&at))?);
+            Err(fault) => {
+                let at = fault.span()?.range().start;
+                blank(text, entries.iter().find(|entry| entry.contains(&at))?);
             }
         }
     }
@@ -46,9 +66,11 @@ fn without_unparsable_entries(source: &Source) -> Option<Node> {
 }
 
 /// Parses `text` as if it were in the file of `source`.
-fn parse(source: &Source, text: &str) -> Result<Node, Report> {
+fn parse(source: &Source, text: &str) -> Result<Node, Diagnostic> {
     let mut report = Report::default();
-    tree::parse(&Source::new(source.name(), text), &mut report).ok_or(report)
+    let root = tree::parse(&Source::new(source.name(), text), &mut report);
+    // The mistake that leaves no tree is the last to be reported.
+    root.ok_or_else(|| report.diagnostics()[report.diagnostics().len() - 1].clone())
 }
 
 /// The bytes of each item of the block list under `tools:`. A line that is indented wrongly stays with the item above it.
@@ -91,9 +113,5 @@ fn key_of_file(line: &str) -> Option<&str> {
 
 /// Puts spaces in place of `entry`, so that all else keeps its position.
 fn blank(text: &mut String, entry: &Range<usize>) {
-    let spaces: String = text[entry.clone()]
-        .bytes()
-        .map(|byte| if byte == b'\n' { '\n' } else { ' ' })
-        .collect();
-    text.replace_range(entry.clone(), &spaces);
+    text.replace_range(entry.clone(), &blanks(&text[entry.clone()]));
 }

@@ -1,6 +1,7 @@
 //! What a tool's entry can refer to, and the tools that have been read.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use toolwright_plan::Tool;
 
@@ -8,10 +9,11 @@ use super::collisions::TakenNames;
 use super::refused::Refused;
 use super::remote::RemoteTools;
 use crate::engine::{Database, Mode};
+use crate::input::Format;
 use crate::input::tree::{Node, Text};
-use crate::openapi::Api;
+use crate::openapi::{Api, KeptDocuments};
 use crate::resources::ResourceEntries;
-use crate::{Files, Report};
+use crate::{Files, Report, Source};
 
 /// What reading one entry needs.
 #[derive(Default)]
@@ -25,6 +27,10 @@ pub(crate) struct Scope {
     pub databases: BTreeMap<String, Database>,
     /// The APIs whose document could be opened.
     pub apis: BTreeMap<String, Api>,
+    /// Those documents as an editor's earlier checks have parsed them.
+    pub kept_documents: KeptDocuments,
+    /// Each file of ours that has been read.
+    pub documents: Vec<(Format, Arc<Source>)>,
     pub remote_tools: RemoteTools,
     /// The datasources that were opened with a mistake, such as one under `types`.
     pub faulty_datasources: BTreeSet<String>,

@@ -85,12 +85,15 @@ pub const FILE: &[Key] = &[
 
 /// The draft, with as much in it as could be read.
 pub fn read(source: &Arc<Source>, report: &mut Report) -> Option<WorkflowDraft> {
-    let root = tree::parse(source, report)?;
-    if !version::is_supported(&root, report) {
+    read_root(&tree::parse(source, report)?, report)
+}
+
+pub(crate) fn read_root(root: &Node, report: &mut Report) -> Option<WorkflowDraft> {
+    if !version::is_supported(root, report) {
         return None;
     }
     let table = root.table("a workflow", &[FILE], report)?;
-    let stem = Path::new(source.name())
+    let stem = Path::new(root.span.source().name())
         .file_stem()
         .unwrap_or_default()
         .to_string_lossy();
@@ -149,7 +152,7 @@ pub fn read(source: &Arc<Source>, report: &mut Report) -> Option<WorkflowDraft> 
     Some(draft)
 }
 
-fn read_node(node: &Node, report: &mut Report) -> Option<NodeDraft> {
+pub(crate) fn read_node(node: &Node, report: &mut Report) -> Option<NodeDraft> {
     let faults = report.faults();
     let elsewhere = |key: &str| {
         let help = match key {

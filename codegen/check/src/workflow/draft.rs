@@ -8,6 +8,7 @@ use serde_json::Value;
 use toolwright_plan::Field;
 use toolwright_plan::workflow::Policy;
 
+use super::probe::Probe;
 use crate::Span;
 use crate::input::tree::{Node, Text};
 
@@ -124,6 +125,8 @@ pub struct WorkflowDraft {
     pub nodes: Vec<NodeDraft>,
     pub edges: Vec<(Word, Word)>,
     pub outputs: Vec<(Word, WrittenValue)>,
+    /// The place that an editor asks about.
+    pub(crate) probe: Option<Box<Probe>>,
 }
 
 impl WorkflowDraft {
@@ -140,6 +143,7 @@ impl WorkflowDraft {
             nodes: Vec::new(),
             edges: Vec::new(),
             outputs: Vec::new(),
+            probe: None,
         }
     }
 }

@@ -120,6 +120,7 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
             return self.fault(not_a_node(), range_of(operand));
         };
         let (place, text) = (self.place_of(var.id), self.text);
+        self.note_names(&place);
         if self.local(var.id).is_some() {
             return self.fault(not_a_node(), place);
         }

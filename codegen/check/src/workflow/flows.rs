@@ -11,6 +11,7 @@ use toolwright_plan::{Action, Tool, names};
 use super::graph::check_deferring;
 use super::{NodeCatalog, Word, WorkflowDraft, own_types, read};
 use crate::engine::Mode;
+use crate::input::Format;
 use crate::input::files::CONFIG_BYTES;
 use crate::input::tree::{EXTENSIONS, Text};
 use crate::resources::ResourceEntries;
@@ -42,10 +43,19 @@ impl FlowDocument {
 
 /// The tools of the bundle so far. A name that has no index belongs to a tool with mistakes, which
 /// were reported already.
-struct Siblings<'a> {
-    tools: &'a [Tool],
-    by_name: &'a HashMap<String, Option<usize>>,
-    resources: &'a ResourceEntries,
+pub(crate) struct Siblings<'a> {
+    pub tools: &'a [Tool],
+    pub by_name: &'a HashMap<String, Option<usize>>,
+    pub resources: &'a ResourceEntries,
+}
+
+/// The `by_name` of [`Siblings`], for the tools so far.
+pub(crate) fn tools_by_name(found: &Found) -> HashMap<String, Option<usize>> {
+    let refused = found.refused.tools.iter().map(|name| (name.clone(), None));
+    let passed = (0..)
+        .zip(&found.tools)
+        .map(|(index, tool)| (tool.signature.name.clone(), Some(index)));
+    refused.chain(passed).collect()
 }
 
 impl NodeCatalog for Siblings<'_> {
@@ -98,11 +108,7 @@ pub(crate) fn add(scope: &mut Scope, found: &mut Found) {
     if flows.is_empty() {
         return;
     }
-    let refused = found.refused.tools.iter().map(|name| (name.clone(), None));
-    let passed = (0..)
-        .zip(&found.tools)
-        .map(|(index, tool)| (tool.signature.name.clone(), Some(index)));
-    let mut by_name: HashMap<_, _> = refused.chain(passed).collect();
+    let mut by_name = tools_by_name(found);
     let mut pending: HashSet<_> = flows.iter().map(|flow| flow.name.to_string()).collect();
     pending.retain(|name| !by_name.contains_key(name));
     while !flows.is_empty() {
@@ -148,6 +154,9 @@ fn read_all(scope: &mut Scope, found: &mut Found) -> Vec<FlowDocument> {
             else {
                 continue;
             };
+            scope
+                .documents
+                .push((Format::Workflow, Arc::clone(&source)));
             let Some(draft) = read(&source, &mut scope.report) else {
                 // Later ones are the names of its nodes.
                 let name = pairs_in(source.text()).find(|(key, _)| *key == "name");

@@ -114,7 +114,11 @@ pub(super) fn check_deferring(
 }
 
 /// The node's type. A `TOOL` that names its tool with a constant has that tool's arguments and result.
-fn interface(index: usize, node: &NodeDraft, catalog: &dyn NodeCatalog) -> Option<Interface> {
+pub(crate) fn interface(
+    index: usize,
+    node: &NodeDraft,
+    catalog: &dyn NodeCatalog,
+) -> Option<Interface> {
     let interface = catalog.node(index, &node.type_name)?;
     match called(node, &interface).and_then(|name| catalog.tool(name)) {
         Some(tool) => Some(interface.calling(tool)),
@@ -151,6 +155,7 @@ fn names<'a>(draft: &'a WorkflowDraft, interfaces: &[&Interface]) -> Namespace<'
         continues: Vec::new(),
         awaits_signature: Vec::new(),
         is_durable: draft.is_durable,
+        probe: draft.probe.as_deref(),
     };
     for (index, (node, interface)) in draft.nodes.iter().zip(interfaces).enumerate() {
         let (has_for_each, continues) = (node.for_each.is_some(), node.policy.continues);
@@ -258,10 +263,7 @@ impl<'a> GraphCheck<'a, '_> {
         if interface.asks_person {
             scope.approval_scopes(node, &inputs);
         }
-        let repeat = node
-            .repeat
-            .as_ref()
-            .map(|repeat| scope.repeat(repeat, for_each.is_some()));
+        let repeat = node.repeat.as_ref().map(|repeat| scope.repeat(repeat));
         let is_written = node.name.span().is_some();
         if interface.awaits_signature() && is_written && scope.report.faults() == faults {
             scope.defer_step(index, node);

@@ -128,6 +128,7 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
     }
 
     pub fn variable(&mut self, name: &str, range: Range<usize>) -> KnownType<'a> {
+        self.note_names(&range);
         if let Some(known) = self.local(name) {
             return known.clone();
         }
@@ -157,6 +158,12 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
     }
 
     pub fn infer(&mut self, expr: &Expr<'s>) -> KnownType<'a> {
+        let known = self.type_of(expr);
+        self.note_expression(range_of(expr), &known);
+        known
+    }
+
+    fn type_of(&mut self, expr: &Expr<'s>) -> KnownType<'a> {
         match expr {
             Expr::Var(var) => self.variable(var.id, self.place_of(var.id)),
             Expr::Const(constant) if constant.value.as_str().is_some() => Kind::String.into(),
@@ -287,6 +294,7 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
             Expr::Var(var) if self.local(var.id).is_none() => self.scope.find(var.id),
             _ => None,
         };
+        self.note_fields(&at, &known, root);
         let text = self.text;
         let access = || text[..at.start].rfind(['.', '[']).unwrap_or(at.start)..range_of(whole).end;
         if self.scope.is_alias(root, key) {

@@ -20,13 +20,18 @@ mod numbers;
 mod operands;
 mod order;
 mod own_types;
+pub(crate) mod probe;
 mod repeat;
 mod scope;
 mod statements;
-mod templates;
+pub(crate) mod templates;
 mod values;
 
 pub use catalog::NodeCatalog;
 pub use document::{FILE, read};
+#[cfg(feature = "editor")]
+pub(crate) use document::{read_node, read_root};
 pub use draft::{NodeDraft, RepeatDraft, Word, WorkflowDraft, WrittenValue};
 pub use graph::check;
+#[cfg(feature = "editor")]
+pub(crate) use graph::interface;

@@ -63,11 +63,11 @@ pub(super) fn read_repeat(node: &Node, report: &mut Report) -> Option<RepeatDraf
 
 impl ValueScope<'_, '_> {
     /// Checks a `repeat`. Its condition is the one place where a node can read itself.
-    pub fn repeat(&mut self, draft: &RepeatDraft, has_for_each: bool) -> Repeat {
+    pub fn repeat(&mut self, draft: &RepeatDraft) -> Repeat {
         let read_before = std::mem::take(&mut self.reads);
-        self.reads_own_item = has_for_each;
+        self.is_in_until = true;
         let until = condition(&draft.until, "`until`", self);
-        self.reads_own_item = false;
+        self.is_in_until = false;
         let own = self.step;
         self.reads.retain(|&step| Some(step) != own);
         self.reads.extend(read_before);

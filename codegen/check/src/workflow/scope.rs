@@ -12,13 +12,14 @@ use toolwright_plan::{Field, Kind, Type};
 use super::known::KnownType;
 use super::nulls::NonNullInput;
 use super::operands::diagnostic;
+use super::probe::Probe;
 use crate::{Diagnostic, Level, Report, Span};
 
 /// Finding a suggestion takes time for each name, so mistakes past this many get none.
 const FAULTS_WITH_SUGGESTIONS: usize = 100;
 
 /// The type of `loop`, which has the names that it has in a Jinja loop.
-static LOOP: LazyLock<Type> = LazyLock::new(|| {
+pub(super) static LOOP: LazyLock<Type> = LazyLock::new(|| {
     Kind::Object(vec![
         Field::new("index0", Kind::I64),
         Field::new("index", Kind::I64),
@@ -42,6 +43,7 @@ pub(super) struct Namespace<'a> {
     /// Whether the step's value comes from a Rust function whose signature cannot be seen.
     pub awaits_signature: Vec<bool>,
     pub is_durable: bool,
+    pub probe: Option<&'a Probe>,
 }
 
 /// The place of a value: one node, or the workflow's outputs.
@@ -51,8 +53,8 @@ pub(super) struct ValueScope<'a, 'r> {
     pub deferred: &'r mut Deferred,
     pub step: Option<usize>,
     pub item: Option<KnownType<'a>>,
-    /// Whether the node's own name is the result of one item, as it is in the `until` of a node with `for_each`.
-    pub reads_own_item: bool,
+    /// Whether it is the node's `until`. Its own name is then its latest result, or under `for_each` that of one item.
+    pub is_in_until: bool,
     /// Which steps may be skipped; empty where that does not matter.
     pub skippable: &'a [bool],
     /// The steps that were referred to.
@@ -76,7 +78,7 @@ impl<'a, 'r> ValueScope<'a, 'r> {
             deferred,
             step,
             item: None,
-            reads_own_item: false,
+            is_in_until: false,
             skippable: &[],
             reads: Vec::new(),
             needed: Vec::new(),
@@ -153,7 +155,7 @@ impl<'a, 'r> ValueScope<'a, 'r> {
                         segments: Vec::new(),
                     });
                 }
-                if self.reads_own_item && self.step == Some(step) {
+                if self.is_in_until && self.item.is_some() && self.step == Some(step) {
                     known = known.item();
                 }
                 known.or_null(self.skippable.get(step) == Some(&true))

@@ -81,6 +81,11 @@ fn parsed(text: &str) -> Result<(Stmt<'_>, Range<usize>), SyntaxFault> {
     }
 }
 
+/// Whether `text` has the syntax of a template.
+pub(crate) fn is_template(text: &str) -> bool {
+    parsed(text).is_ok()
+}
+
 /// The one `{{ }}` of a template that has nothing else but blanks.
 fn only_expression<'t, 's>(parts: &'t [Stmt<'s>]) -> Option<&'t Expr<'s>> {
     let is_blank =

@@ -18,6 +18,7 @@ use quote::quote;
 use toolwright_plan::{Action, Bundle, Tool, names};
 
 pub use self::api::ApiModule;
+pub use self::tool::summary;
 use self::types::Types;
 use crate::{ident, state_traits};
 

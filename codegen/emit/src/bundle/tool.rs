@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
-use toolwright_plan::{Action, Driver, Resources, Returns, Tool, names};
+use toolwright_plan::names::TypeShape;
+use toolwright_plan::{Action, Driver, Field, Resources, Returns, Tool, names};
 
 use super::types::{Types, field_docs};
 use super::{name, synopsis};
@@ -119,6 +120,43 @@ pub(crate) fn items(
         pub #declaration
         #methods
         __tw::planned!(#placeholder, #node, #call, #wired -> #output { #(#keys => #members: #member_types),* });
+    }
+}
+
+/// What a caller sees of `tool`, without docs or bodies: its placeholder, its arguments, its call and its own structs.
+pub fn summary(tool: &Tool) -> TokenStream {
+    let types = Types {
+        hides_prelude: false,
+        derives: &[],
+        boxed: None,
+    };
+    let structure = |owner: &str, fields: Vec<&Field>| {
+        let members = fields.iter().map(|field| name(&names::member(&field.name)));
+        let member_types = fields.iter().map(|field| types.of_field(field, owner));
+        let owner = name(owner);
+        quote!(pub struct #owner { #(pub #members: #member_types,)* })
+    };
+    let owner = tool.struct_name();
+    let (node, call) = (name(&owner), format_ident!("{owner}Call"));
+    let placeholder = name(&names::placeholder(&tool.signature.name));
+    let arguments = structure(&owner, tool.signature.visible().collect());
+    let output = output(tool, &types);
+    let generated = tool.generated_types();
+    let structs = generated
+        .iter()
+        .filter_map(|generated| match &generated.shape {
+            TypeShape::Struct(fields) | TypeShape::ApiStruct(fields) => {
+                Some(structure(&generated.name, fields.iter().collect()))
+            }
+            _ => None,
+        });
+    quote! {
+        pub fn #placeholder() -> #call {}
+        #arguments
+        impl #node {
+            pub fn call(self, cx: &ToolContext) -> Call<'_, #output> {}
+        }
+        #(#structs)*
     }
 }
 

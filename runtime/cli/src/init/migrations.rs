@@ -8,7 +8,7 @@ use toolwright_check::engine::read_schema;
 use toolwright_check::engine::server::Servers;
 use toolwright_check::resources::DatasourceEntry;
 use toolwright_check::resources::migrations::RUNNERS;
-use toolwright_check::sql::comments::Comments;
+use toolwright_check::sql::definitions::Definitions;
 use toolwright_check::{Diagnostic, Files, Input, Report, Source};
 use toolwright_plan::Driver;
 
@@ -147,7 +147,7 @@ pub fn project(
         tables.retain(|table| !server.is_stand_in(&entry, &table.name));
         (tables, Some(server))
     };
-    add_comments(&mut tables, &Comments::read(&entry.scripts, driver));
+    add_comments(&mut tables, &Definitions::read(&entry.scripts, driver));
     check_and_lock(
         project_of(driver, &tables, url, &keys)?,
         folder,
@@ -202,7 +202,7 @@ fn failure_of(fault: Diagnostic) -> Failure {
 }
 
 /// A comment that the database keeps goes before one that is only in a script.
-fn add_comments(tables: &mut [Table], written: &Comments) {
+fn add_comments(tables: &mut [Table], written: &Definitions) {
     for table in tables {
         let columns = table
             .columns
@@ -210,7 +210,7 @@ fn add_comments(tables: &mut [Table], written: &Comments) {
             .flatten()
             .map(|column| column.name.as_str());
         for name in columns.chain([""]) {
-            if let Some(text) = written.get(&table.name, name) {
+            if let Some(text) = written.comment(&table.name, name) {
                 table
                     .comments
                     .entry(name.to_owned())

@@ -1,14 +1,18 @@
 //! The lock file's reader. Where the file is behind, it asks a throw-away server if it can start one.
 
 mod behind;
+mod throwaway;
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
 
 use toolwright_plan::{Driver, ServerVersion};
 
 use self::behind::Behind;
+use self::throwaway::Throwaway;
+use super::Mode;
 use super::analysis::Analysis;
-use super::answerer::{Answerer, Failure, Question, sort_of_key, unknown_key};
+use super::answerer::{Answerer, Failure, Listing, Question, sort_of_key, unknown_key};
 use super::constraints::Constraints;
 use super::lock::{
     Answer, COMMAND, LockFile, LockedDatasource, LockedType, file_name, server_drift,
@@ -18,6 +22,7 @@ use crate::input::files::DATA_BYTES;
 use crate::input::tree::Text;
 use crate::resources::DatasourceEntry;
 use crate::resources::scripts::fingerprints;
+use crate::sql::outside;
 use crate::{Diagnostic, Files, Report, Span};
 
 /// The answerer of a server's datasource that has a `lock` or a `schema`.
@@ -28,8 +33,9 @@ pub(super) struct Recorded {
     /// How the schema has changed since the file was written.
     schema_drift: Option<String>,
     may_start_server: bool,
-    /// It is started at the first need. `None` inside if there is none to start.
-    throwaway: OnceCell<Option<Result<RefCell<LiveServer>, Diagnostic>>>,
+    /// Whether migrations run only because a file is open, and so must stay inside their database.
+    is_for_editor: bool,
+    throwaway: Rc<Throwaway>,
     /// The first diagnostic about the lock file being behind. It is repeated for later statements,
     /// and the report shows equal diagnostics once.
     verdict: OnceCell<Diagnostic>,
@@ -41,13 +47,13 @@ impl Recorded {
     /// Reads the lock file. `None` if a fault in that was reported.
     pub fn open(
         datasource: &DatasourceEntry,
-        may_start_server: bool,
+        mode: &Mode,
         files: &mut Files,
         report: &mut Report,
     ) -> Option<Self> {
         let mut verdict = OnceCell::new();
         let locked = match &datasource.lock {
-            Some(lock) if lock.path().exists() => {
+            Some(lock) if files.exists(&lock.path()) => {
                 let source = files.read(&lock.path(), DATA_BYTES, Some(lock.span()), report)?;
                 match LockFile::parse(source.text()) {
                     Ok(file) => section(datasource, file),
@@ -67,12 +73,22 @@ impl Recorded {
             Ok(locked) => schema_drift(datasource, locked),
             Err(_) => None,
         };
+        let throwaway = match mode {
+            Mode::Editor(kept) => kept.get_or_make(
+                datasource,
+                &datasource.scripts,
+                Throwaway::reuse,
+                Throwaway::default,
+            ),
+            _ => Rc::default(),
+        };
         Some(Self {
             datasource: datasource.clone(),
             locked,
             schema_drift,
-            may_start_server,
-            throwaway: OnceCell::new(),
+            may_start_server: !matches!(mode, Mode::Load),
+            is_for_editor: matches!(mode, Mode::Editor(_)),
+            throwaway,
             verdict,
             checked_on: Cell::new(None),
         })
@@ -174,10 +190,17 @@ impl Recorded {
 
     fn throwaway(&self) -> Option<&Result<RefCell<LiveServer>, Diagnostic>> {
         let start = || {
-            let started = self.startable()?.start_throwaway(&self.datasource, None)?;
+            let engine = self.startable()?;
+            if self.is_for_editor
+                && let Some(warning) =
+                    outside::first_reach(&self.datasource.scripts, self.driver()?)
+            {
+                return Some(Err(warning));
+            }
+            let started = engine.start_throwaway(&self.datasource, None)?;
             Some(started.map(RefCell::new))
         };
-        self.throwaway.get_or_init(start).as_ref()
+        self.throwaway.started.get_or_init(start).as_ref()
     }
 
     /// Puts a question to the throw-away server, or reports why there is none.
@@ -194,9 +217,16 @@ impl Recorded {
                 self.note_answer_of(server.version());
                 match question(&mut server) {
                     Ok(answer) => return Some(answer),
-                    Err(why) => Diagnostic::error(format!("the throw-away server failed: {why}"))
-                        .at(&self.datasource.span),
+                    Err(why) => {
+                        self.throwaway.is_lost.set(true);
+                        Diagnostic::error(format!("the throw-away server failed: {why}"))
+                            .at(&self.datasource.span)
+                    }
                 }
+            }
+            // An editor keeps the fault while resources.yaml changes.
+            Some(Err(fault)) if fault.file() == Some(self.datasource.span.source().name()) => {
+                fault.clone().at(&self.datasource.span)
             }
             Some(Err(fault)) => fault.clone(),
             // Without a schema, each statement that is missing gets an error of its own.
@@ -231,7 +261,9 @@ impl Answerer for Recorded {
         let answer = match self.fresh_answer(tool, question, span, report) {
             Ok(answer) => answer,
             Err(behind) => {
-                let asked = self.ask(&behind, report, |server| server.ask(question));
+                let asked = self.ask(&behind, report, |server| {
+                    self.throwaway.answer(server, question)
+                });
                 let answer = asked.ok_or(Failure::Reported)??;
                 self.warn(&behind, report);
                 answer
@@ -277,6 +309,17 @@ impl Answerer for Recorded {
         let constraints = asked.ok_or(Failure::Reported)?;
         self.warn(&behind, report);
         Ok(Some(constraints))
+    }
+
+    fn listing(&self) -> Option<Listing> {
+        let server = self.throwaway()?.as_ref().ok()?;
+        self.throwaway.listing(|| {
+            let mut server = server.borrow_mut();
+            Some(Listing {
+                columns: server.every_column().ok()?,
+                comments: server.comments().ok()?,
+            })
+        })
     }
 
     fn checked_on(&self) -> Option<ServerVersion> {

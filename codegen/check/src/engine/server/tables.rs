@@ -28,6 +28,11 @@ pub struct ReadableColumn {
 }
 
 impl LiveServer {
+    /// Each column of each table and view, those of a platform's stand-ins too.
+    pub(crate) fn every_column(&mut self) -> Result<Vec<SchemaColumn>, String> {
+        self.server.schema_columns()
+    }
+
     /// Each column of each table and view that the datasource's `schema` has made.
     pub fn schema_columns(
         &mut self,

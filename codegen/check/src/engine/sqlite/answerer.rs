@@ -4,7 +4,7 @@ use super::analyser::Schema;
 use crate::Source;
 use crate::engine::analysis::Analysis;
 use crate::engine::answerer::SchemaOutline;
-use crate::engine::answerer::{Answerer, Failure, Question, unknown_key};
+use crate::engine::answerer::{Answerer, Failure, Listing, Question, unknown_key};
 use crate::engine::constraints::Constraints;
 use crate::engine::lock::LockedType;
 use crate::input::tree::Text;
@@ -51,6 +51,13 @@ impl Answerer for Schema {
         Some(SchemaOutline {
             columns: columns.map(|(table, name, ..)| (table, name)).collect(),
             scripts: vec![Placed::new(script, source)],
+        })
+    }
+
+    fn listing(&self) -> Option<Listing> {
+        Some(Listing {
+            columns: self.columns(),
+            comments: Vec::new(),
         })
     }
 

@@ -1,5 +1,7 @@
 //! Gets the schema of a SQLite datasource, and the scripts that set it up in memory.
 
+use std::rc::Rc;
+
 use toolwright_plan::{Driver, Part, Script, SqliteLocation, Template};
 
 #[cfg(feature = "sqlite")]
@@ -19,9 +21,10 @@ use crate::{Diagnostic, Files, Report};
 /// From `schema` and `seed`. The scripts are given only if the URL can turn out to be `sqlite::memory:`.
 pub(crate) fn from_files(
     entry: &DatasourceEntry,
+    mode: &Mode,
     files: &mut Files,
     report: &mut Report,
-) -> (Box<dyn Answerer>, Vec<Script>) {
+) -> (Rc<dyn Answerer>, Vec<Script>) {
     let faults = report.faults();
     let in_memory = entry.url.as_ref().is_some_and(|url| may_be_memory(url));
     let mut placed = read_schema(entry, Driver::Sqlite, files, report).scripts;
@@ -48,7 +51,24 @@ pub(crate) fn from_files(
         }
     }
     if report.faults() > faults {
-        return (Box::new(Unusable(None)), Vec::new());
+        return (Rc::new(Unusable(None)), Vec::new());
+    }
+    if let Mode::Editor(kept) = mode {
+        let applied = kept.get_or_make(
+            entry,
+            &placed,
+            |_| true,
+            || {
+                let mut faults = Report::default();
+                (apply(entry, placed.clone(), &mut faults).0, faults)
+            },
+        );
+        let (answerer, faults) = &*applied;
+        for fault in faults.diagnostics() {
+            report.push(fault.clone());
+        }
+        // An editor runs no tool, and so needs no scripts.
+        return (Rc::clone(answerer), Vec::new());
     }
     let (answerer, setup) = apply(entry, placed, report);
     (answerer, if in_memory { setup } else { Vec::new() })
@@ -68,7 +88,11 @@ fn may_be_memory(url: &Template) -> bool {
 }
 
 /// From the database that the URL names, which a build must not depend on.
-pub(crate) fn from_own_file(entry: &DatasourceEntry, mode: &Mode) -> Option<Box<dyn Answerer>> {
+pub(crate) fn from_own_file(
+    entry: &DatasourceEntry,
+    mode: &Mode,
+    files: &mut Files,
+) -> Option<Rc<dyn Answerer>> {
     let url = entry
         .url
         .as_ref()
@@ -77,12 +101,16 @@ pub(crate) fn from_own_file(entry: &DatasourceEntry, mode: &Mode) -> Option<Box<
         .resolve()
         .ok()
         .filter(|url| Driver::of_url(url) == Some(Driver::Sqlite))?;
-    let why = match SqliteLocation::find(&text, Some(&entry.base())) {
+    let location = SqliteLocation::find(&text, Some(&entry.base()));
+    if let Ok(SqliteLocation::File(path)) = &location {
+        files.stamp(path);
+    }
+    let why = match location {
         _ if entry.driver.is_some_and(|driver| driver != Driver::Sqlite) => return None,
         Ok(SqliteLocation::Memory) => return None,
         #[cfg(feature = "sqlite")]
         Ok(SqliteLocation::File(path)) => match Schema::open(path) {
-            Ok(schema) => return Some(Box::new(schema)),
+            Ok(schema) => return Some(Rc::new(schema)),
             Err(why) => why,
         },
         #[cfg(not(feature = "sqlite"))]
@@ -90,7 +118,7 @@ pub(crate) fn from_own_file(entry: &DatasourceEntry, mode: &Mode) -> Option<Box<
         Err(why) => why,
     };
     let fault = Diagnostic::error(why).at(&url.span);
-    Some(Box::new(Unusable(Some(fault))))
+    Some(Rc::new(Unusable(Some(fault))))
 }
 
 #[cfg(feature = "sqlite")]
@@ -98,10 +126,10 @@ fn apply(
     _: &DatasourceEntry,
     placed: Vec<Placed>,
     report: &mut Report,
-) -> (Box<dyn Answerer>, Vec<Script>) {
+) -> (Rc<dyn Answerer>, Vec<Script>) {
     match from_scripts(placed, report) {
-        Some((schema, setup)) => (Box::new(schema), setup),
-        None => (Box::new(Unusable(None)), Vec::new()),
+        Some((schema, setup)) => (Rc::new(schema), setup),
+        None => (Rc::new(Unusable(None)), Vec::new()),
     }
 }
 
@@ -146,7 +174,7 @@ fn apply(
     entry: &DatasourceEntry,
     placed: Vec<Placed>,
     _: &mut Report,
-) -> (Box<dyn Answerer>, Vec<Script>) {
+) -> (Rc<dyn Answerer>, Vec<Script>) {
     (
         turned_off(entry),
         placed.into_iter().map(|one| one.script).collect(),
@@ -154,8 +182,8 @@ fn apply(
 }
 
 #[cfg(not(feature = "sqlite"))]
-fn turned_off(entry: &DatasourceEntry) -> Box<dyn Answerer> {
-    Box::new(Unchecked(
+fn turned_off(entry: &DatasourceEntry) -> Rc<dyn Answerer> {
+    Rc::new(Unchecked(
         Diagnostic::warning(
             "SQLite is turned off in the generator, so this SQL is not checked and its rows are JSON objects",
         )

@@ -5,6 +5,7 @@
 mod build;
 mod json;
 mod lazy;
+mod mend;
 mod read;
 mod syntax;
 mod table;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use serde_json::{Number, Value};
 
 pub(crate) use lazy::Lazy;
+pub(crate) use mend::{blanks, lacks_anchor, mend};
 pub use table::{Key, Shape, Table};
 pub use text::Text;
 
@@ -120,6 +122,44 @@ impl Node {
             .iter()
             .find(|entry| *entry.key == *key)
             .map(|entry| &entry.value)
+    }
+
+    /// Whether it is a list or a mapping in brackets.
+    pub(crate) fn is_bracketed(&self) -> bool {
+        // A list without brackets is at its first item, which may have them.
+        let is_at_item = |items: &[Node]| {
+            items
+                .first()
+                .is_some_and(|first| first.span.range() == self.span.range())
+        };
+        match &self.content {
+            Content::List(items) => self.span.text() == "[" && !is_at_item(items),
+            Content::Map(_) => self.span.text() == "{",
+            _ => false,
+        }
+    }
+
+    /// The byte after the last one that is written inside its brackets, or after all of it if it has none.
+    pub(crate) fn inner_end(&self) -> usize {
+        let ends = match &self.content {
+            Content::List(items) => items.iter().map(Self::end).max(),
+            Content::Map(entries) => entries
+                .iter()
+                .map(|entry| entry.key.span().range().end.max(entry.value.end()))
+                .max(),
+            _ => None,
+        };
+        ends.unwrap_or(0).max(self.span.range().end)
+    }
+
+    /// The byte after its last one. An alias counts as being at its anchor.
+    pub(crate) fn end(&self) -> usize {
+        let end = self.inner_end();
+        let bracket = || self.span.source().text()[end..].find([']', '}']);
+        match self.is_bracketed().then(bracket).flatten() {
+            Some(at) => end + at + 1,
+            None => end,
+        }
     }
 
     /// The value as JSON, which keeps no places.

@@ -87,6 +87,20 @@ impl Text {
             .span(places[first].1.start..places[last].1.end)
     }
 
+    /// `text` as it must be written inside this scalar.
+    pub(crate) fn escaped(&self, text: &str) -> String {
+        match self.0.style {
+            Quoting::Bare => text.to_owned(),
+            Quoting::SingleQuoted => text.replace('\'', "''"),
+            Quoting::DoubleQuoted => text.replace('\\', "\\\\").replace('"', "\\\""),
+        }
+    }
+
+    /// Whether it is written in quotes.
+    pub(crate) fn is_quoted(&self) -> bool {
+        self.0.style != Quoting::Bare
+    }
+
     /// The value as a path, which starts from the folder of the file that holds it.
     pub fn path(&self) -> PathBuf {
         let path = self.trim();

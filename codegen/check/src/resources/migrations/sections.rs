@@ -5,7 +5,7 @@ use std::ops::Range;
 use toolwright_plan::Driver;
 
 use super::folder::File;
-use crate::resources::scripts::blanks;
+use crate::input::tree::blanks;
 
 /// How a runner marks the parts of a file.
 pub struct Sections {

@@ -7,7 +7,7 @@ use super::connection::GuardedConnection;
 use super::fault;
 use super::left_out::SkippedObjects;
 use super::tokens::{self, Token};
-use crate::resources::scripts;
+use crate::input::tree;
 use crate::sql::SqlFault;
 
 /// The pragmas that bear on what later statements do, or are stored. The others tune a connection or a file.
@@ -77,7 +77,7 @@ pub(super) fn apply(
     let mut replay = String::with_capacity(sql.len());
     for blank in blanks {
         replay.push_str(&sql[replay.len()..blank.start]);
-        replay.push_str(&scripts::blanks(&sql[blank]));
+        replay.push_str(&tree::blanks(&sql[blank]));
     }
     replay.push_str(&sql[replay.len()..]);
     for (is_needed, ending) in [(open_transaction.is_some(), COMMIT), (reload, RELOAD)] {

@@ -27,6 +27,7 @@ impl Refused<'_> {
             .filter(|word| word.class == Class::Word);
         for word in words {
             let is_known = KEYWORDS.split(' ').any(|keyword| word.is(keyword))
+                || self.catalog.names().any(|table| word.names(table))
                 || self.mentioned().iter().any(|(table, _)| {
                     word.names(&table.name)
                         || table.columns.iter().any(|column| word.names(&column.name))

@@ -1,0 +1,193 @@
+//! Quick fixes. A diagnostic's help says what to write, and a trial check of each place for that picks the one that works.
+
+mod advice;
+mod lines;
+mod nearest;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use self::advice::{Advice, Line};
+use super::trail::Trail;
+use super::{Analysis, Findings, Memory, Overlay, analyse, path_of};
+use crate::input::Format;
+use crate::input::tree::{Text, mend};
+use crate::{Diagnostic, Source, Span};
+
+/// How many places are tried for one piece of advice.
+const MOST_TRIALS: usize = 4;
+
+/// One change that mends a mistake.
+pub struct Fix {
+    /// What it does.
+    pub title: String,
+    /// The text that it replaces, which may be empty.
+    pub span: Span,
+    /// What takes its place.
+    pub text: String,
+}
+
+/// A replacement in some file.
+type Edit = (Span, String);
+
+impl Analysis {
+    /// The fixes for `fault`, which is one of `findings`. The other arguments are those that made this analysis.
+    pub fn fixes(
+        &self,
+        fault: &Diagnostic,
+        findings: &Findings,
+        overlay: &Overlay,
+        memory: &Memory,
+    ) -> Vec<Fix> {
+        let (Some(span), Some(help)) = (fault.span(), fault.help_text()) else {
+            return Vec::new();
+        };
+        let advice = advice::read(help);
+        if advice.is_empty() {
+            return Vec::new();
+        }
+        let format = findings.format_of(&path_of(span.source()));
+        let trail = match format {
+            Some(format) => trail_at(span, format),
+            None => self.naming_sql_file(span.source()),
+        };
+        // To try a change to a migration would start a server.
+        let is_tried = trail.is_some() || format.is_some();
+        let scalar = trail
+            .as_ref()
+            .filter(|_| format.is_some())
+            .map(|trail| &trail.text);
+        let trail = trail.clone().or_else(|| self.naming_script(span.source()));
+        let works = |edit: &Edit| !is_tried || self.mends(fault, edit, findings, overlay, memory);
+
+        let mut fixes = Vec::new();
+        for advice in advice {
+            let (title, mut edits) = match &advice {
+                Advice::Meant(spellings) => {
+                    let each = spellings
+                        .iter()
+                        .map(|name| replacements(span, name, fault, scalar));
+                    (
+                        format!("Change to `{}`", spellings[0]),
+                        interleaved(each.collect()),
+                    )
+                }
+                Advice::Write(text) => (
+                    format!("Write `{}`", text.trim()),
+                    replacements(span, text, fault, scalar),
+                ),
+                Advice::Append(text) => (
+                    format!("Add `{text}`"),
+                    vec![(nearest::end_of_name(span), text.clone())],
+                ),
+                Advice::Line(line) => (
+                    line.title(),
+                    trail
+                        .iter()
+                        .flat_map(|trail| lines::edits(line, trail))
+                        .collect(),
+                ),
+            };
+            edits.truncate(MOST_TRIALS);
+            let edit = match advice {
+                // The name is right even where the trial goes on to find a second mistake in it.
+                Advice::Meant(_) => edits.iter().find(|edit| works(edit)).or(edits.first()),
+                Advice::Line(Line {
+                    is_complete: false, ..
+                }) => edits.first(),
+                _ => edits.iter().find(|edit| works(edit)),
+            };
+            if let Some((span, text)) = edit.cloned() {
+                fixes.push(Fix { title, span, text });
+            }
+        }
+        fixes
+    }
+
+    /// Whether `edit` makes `fault` go away, and puts no other mistake in its place.
+    fn mends(
+        &self,
+        fault: &Diagnostic,
+        edit: &Edit,
+        before: &Findings,
+        overlay: &Overlay,
+        memory: &Memory,
+    ) -> bool {
+        let (span, text) = edit;
+        let (source, Range { start, end }) = (span.source(), span.range());
+        let mut edited = source.text().to_owned();
+        edited.replace_range(start..end, text);
+        let mut overlay = overlay.clone();
+        overlay.set(&path_of(source), &edited);
+        let (after, _) = analyse(&self.project, &overlay, &memory.fork());
+
+        let count = |findings: &Findings, message: &str| {
+            let all = findings.report.diagnostics().iter();
+            all.filter(|other| other.message() == message).count()
+        };
+        let is_caused = |other: &Diagnostic| {
+            let is_in_edit = other.span().is_some_and(|place| {
+                place.source().name() == source.name()
+                    && place.range().start < start + text.len()
+                    && start < place.range().end
+            });
+            // A syntax error is noticed further on, and hides the mistakes around it.
+            let is_syntax = [
+                "invalid YAML",
+                "invalid JSON",
+                "syntax error",
+                "cannot be read",
+            ]
+            .iter()
+            .any(|words| other.message().contains(words));
+            (is_in_edit || is_syntax)
+                && count(&after, other.message()) > count(before, other.message())
+        };
+        count(&after, fault.message()) < count(before, fault.message())
+            && !after.report.diagnostics().iter().any(is_caused)
+    }
+
+    /// The way to the `schema` of resources.yaml that has this migration.
+    fn naming_script(&self, script: &Arc<Source>) -> Option<Trail> {
+        let path = path_of(script);
+        let holds_script = |text: &Text| {
+            !text.trim().is_empty() && path.starts_with(super::real_path(&text.path()))
+        };
+        Trail::find(
+            &self.trees(Format::Resources).next()?,
+            Format::Resources,
+            &holds_script,
+        )
+    }
+}
+
+/// The way to the scalar that `span` is in or, if it is at a bracket, to the first one inside that.
+fn trail_at(span: &Span, format: Format) -> Option<Trail> {
+    let root = mend(span.source(), None)?;
+    let start = span.range().start;
+    Trail::find(&root, format, &|text| text.span().range().contains(&start))
+        .or_else(|| Trail::find(&root, format, &|text| text.span().range().end > start))
+}
+
+/// `text` in place of what it may correct, as it must be written inside `scalar`.
+fn replacements(span: &Span, text: &str, fault: &Diagnostic, scalar: Option<&Text>) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for place in nearest::places(span, text, fault.message()) {
+        let is_inside = |scalar: &&Text| scalar.span().range().start < place.range().start;
+        let written = scalar
+            .filter(is_inside)
+            .map_or_else(|| text.to_owned(), |scalar| scalar.escaped(text));
+        edits.push((place, written));
+    }
+    edits
+}
+
+/// The first of each list, and then the others.
+fn interleaved(lists: Vec<Vec<Edit>>) -> Vec<Edit> {
+    let mut ranked: Vec<_> = lists
+        .into_iter()
+        .flat_map(|list| list.into_iter().enumerate())
+        .collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, edit)| edit).collect()
+}
