@@ -92,22 +92,29 @@ fn default_tools(folder: &Path, documents: &Documents) -> Option<PathBuf> {
         }
     }
     let inner = folder.join("tools");
-    let files: Vec<_> = inner
-        .read_dir()
-        .ok()?
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
-    let is_ours = |path: &PathBuf| {
-        path.extension()
-            .is_some_and(|own| EXTENSIONS.iter().any(|known| own == *known))
-            && guess(path) == Some(Guess::Certain(Format::Tools))
-    };
     // With a tools.yaml of its own, it is a project that happens to be called `tools`.
-    let has_own = files
+    if EXTENSIONS
         .iter()
-        .any(|path| path.file_stem() == Some("tools".as_ref()));
-    (!has_own && files.iter().any(is_ours)).then_some(inner)
+        .any(|extension| inner.join("tools").with_extension(extension).exists())
+    {
+        return None;
+    }
+    let is_ours = |entry: DirEntry| {
+        let extension = entry.path().extension().unwrap_or_default();
+        EXTENSIONS.iter().any(|known| extension == *known)
+            && guess(entry.path()) == Some(Guess::Certain(Format::Tools))
+    };
+    // Deeper down, a file is taken to be this project's only if the resources are here.
+    let depth = if has_resources() { usize::MAX } else { 1 };
+    let entries = WalkDir::new(&inner)
+        .max_depth(depth)
+        .into_iter()
+        .filter_entry(|entry| !is_skipped(entry));
+    entries
+        .take(MOST_ENTRIES)
+        .flatten()
+        .any(is_ours)
+        .then_some(inner)
 }
 
 fn read(path: &Path, documents: &Documents) -> Option<Arc<Source>> {

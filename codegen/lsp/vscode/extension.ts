@@ -1,6 +1,6 @@
 // Starts `toolwright lsp`. The server finds the projects, and decides which files are theirs.
 
-import { type ExtensionContext, window, workspace } from "vscode";
+import { type ExtensionContext, workspace } from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
 
 export async function activate(context: ExtensionContext): Promise<void> {
@@ -12,9 +12,5 @@ export async function activate(context: ExtensionContext): Promise<void> {
     { documentSelector: [{ scheme: "file", pattern: "**/*.{yaml,yml,json,jsonl,sql,pgsql,psql}" }] },
   );
   context.subscriptions.push(client);
-  try {
-    await client.start();
-  } catch {
-    window.showErrorMessage(`Cannot run \`${command} lsp\`. Install toolwright, or set \`toolwright.path\`.`);
-  }
+  await client.start();
 }

@@ -293,6 +293,7 @@ fn node_types_inputs_and_the_fields_inside_braces() {
             ),
             (says("'{{ ‸ }}'"), "input orders"),
             (says("'{{ input.‸ }}'"), "user"),
+            (says("a") + "    repeat: {until: '{{ last.‸ }}'}", "text"),
             (says("\"{{ orders.‸"), "rows truncated"),
             (
                 says("\"It is {{ orders.rows[0].st‸ and more\""),
@@ -370,6 +371,16 @@ fn taking_an_item_replaces_what_is_typed_of_it() {
             with_sql("SELECT '🦀', o.st‸ FROM orders o"),
             "status",
             with_sql("SELECT '🦀', o.status FROM orders o"),
+        ),
+        (
+            with_sql("SELECT sta‸tus FROM orders"),
+            "note",
+            with_sql("SELECT note FROM orders"),
+        ),
+        (
+            with_sql("SELECT \"unit p‸\" FROM \"order\""),
+            "unit price",
+            with_sql("SELECT \"unit price\" FROM \"order\""),
         ),
         (
             with_sql("SELECT un‸ FROM \"order\""),

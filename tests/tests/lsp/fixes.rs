@@ -53,6 +53,10 @@ fn says(text: &str) -> String {
 #[test]
 fn each_did_you_mean_corrects_just_the_name() {
     let folder = shop();
+    folder.write(
+        "migrations/3_odd.sql",
+        r#"CREATE TABLE odd ("Full Name" TEXT, "group" TEXT);"#,
+    );
     assert_fixes(
         &folder,
         "tools.yaml",
@@ -63,6 +67,18 @@ fn each_did_you_mean_corrects_just_the_name() {
             with_sql("SELECT «o→u».email FROM users u, orders o"),
             with_sql("SELECT «stauts→status», ntoe FROM orders"),
             with_sql("SELECT id FROM «ordrs→orders»"),
+            with_sql("SELECT «fullname→\"Full Name\"» FROM odd"),
+            with_sql("SELECT «grop→\"group\"» FROM odd"),
+            with_sql("SELECT \"«grop→group»\" FROM odd"),
+            // The right name is a second mistake here, since it may be NULL.
+            with_tool(
+                "sql",
+                "datasource: shop\nsteps:\n  - {name: o, returns: one, sql: SELECT note FROM orders}\n  - sql: UPDATE users SET email = :o.«ntoe→note»",
+            ),
+            with_tool(
+                "http",
+                "url: https://example.com/{«ctiy→city»}\nparams: {city: string}",
+            ),
             with_sql("SELECT id «FORM→FROM» orders"),
             with_sql("|\n  SELECT «lenght→length»(note) AS n\n  FROM orders"),
             with_tool("sql", "«datasorce→datasource»: shop\nsql: SELECT 1 AS a"),
@@ -126,6 +142,14 @@ fn each_help_that_gives_a_line_writes_it_where_it_belongs() {
                 .replace(":user_id\n", ":user_id«→\n    description: »\n"),
             with_sql("SELECT id FROM users WHERE id = «{id}→:id»"),
             with_sql("SELECT id FROM users WHERE id = «$id→:id»"),
+            with_sql("SELECT «id→u.id» FROM users u, orders o"),
+            with_sql("SELECT id FROM orders WHERE status = «\"open\"→'open'»"),
+            with_sql("SELECT id FROM orders WHERE note LIKE «'%:q%'→'%' || :q || '%'»"),
+            with_tool(
+                "sql",
+                "url: «sqlite::memory:→\"sqlite::memory:\"» # A comment\nsql: SELECT 1",
+            ),
+            post("body:\n  a: «{ids}→\"{ids}\"»"),
             with_sql("SELECT id FROM users WHERE :a = :a«→\nparams:\n  a: string»"),
             with_sql("SELECT id FROM users WHERE :a = :b\nparams: {b: integer«→, a: string»}"),
             with_sql(
@@ -155,17 +179,24 @@ fn each_help_that_gives_a_line_writes_it_where_it_belongs() {
             FLOW.replace("name: report\n", "")
                 .replace("}}'}\n", "}}'}«→\nname: report»\n"),
             says("{{ orders.rows«.→ | »length }}"),
+            says("{% for row in orders«→.rows» %}{% endfor %}"),
+            says("{{ (orders.rows[0].id * 1.5) | abs | «→round | »int }}"),
+            says("a") + "    when: «input.user > 1→\"{{ input.user > 1 }}\"»",
+            with_node("type: track\ninputs:\n  order: «{{ input.user }}→\"{{ input.user }}\"»"),
             says("{{ input.city }}").replace("{user: integer}", "{user: integer«→, city: string»}"),
             says("{{ orders is failed }}").replace("}}'}\n", "}}'}«→\n    on_error: continue»\n"),
-            with_node("type: track«→\ninputs:\n  order: »"),
+            with_node("type: track«→\ninputs:\n  order: \"{{ input.order }}\"»"),
         ],
     );
     assert_fixes(
         &folder,
         "resources.yaml",
-        &[format!(
-            "{RESOURCES}  more:\n    embedding: embedder\n    datasource: shop«→\n    provider: pgvector»\n"
-        )],
+        &[
+            format!(
+                "{RESOURCES}  more:\n    embedding: embedder\n    datasource: shop«→\n    provider: pgvector»\n"
+            ),
+            RESOURCES.replace(", schema: migrations", "«→, schema: »"),
+        ],
     );
 }
 
@@ -180,6 +211,8 @@ fn an_example_in_a_help_is_no_fix() {
             "url: https://example.com\nheaders: {Authorization: Bearer abc123}",
         ),
         with_sql("SELECT 1 AS a\ntimeout: 3s"),
+        with_sql("SELECT id FROM users WHERE email = :name AND id = $2"),
+        with_sql("SELECT id FROM users WHERE id = :a\nparams: {a: {optional: false}}"),
     ];
     for text in cases {
         assert_eq!(fixes(&mut editor, "tools.yaml", &text), [], "{text}");

@@ -157,12 +157,13 @@ fn completed(editor: &mut Editor, name: &str, marked: &str, label: &str) -> Stri
     )
 }
 
-/// For the first diagnostic of the file with this text, each fix: the file that it changes, and that file's text.
+/// For the first diagnostic that has a help, in the file with this text, each fix: the file that it changes, and that file's text.
 fn fixes(editor: &mut Editor, name: &str, text: &str) -> Vec<(String, String)> {
     editor.set(name, text);
     let diagnostics = editor.diagnostics(name);
     let first = diagnostics
-        .first()
+        .iter()
+        .find(|found| found["message"].to_string().contains("help: "))
         .unwrap_or_else(|| panic!("there is no mistake in\n{text}"));
     let params = serde_json::json!({
         "textDocument": {"uri": editor.uri(name)},

@@ -49,6 +49,7 @@ fn hover_tells_what_a_name_means() {
             "`language`: a string; optional; in the query\n\nOf the place's name",
         ),
         (with_sql("SEL‸ECT 1"), ""),
+        (with_sql("SELECT \"other em‸ail\" FROM users"), ""),
     ];
     for (text, expected) in in_tools {
         assert_eq!(hover(&mut editor, "tools.yaml", &text), expected, "{text}");

@@ -1,5 +1,8 @@
 -- Edits the project in the working directory as a user of Neovim does. `clients.rs` runs it.
 
+-- selene: allow(undefined_variable)
+local vim = vim
+
 local function wait(what, condition)
   assert(vim.wait(60000, condition, 10), "it never came about that " .. what)
 end

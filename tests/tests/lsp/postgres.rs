@@ -185,6 +185,8 @@ fn the_server_tells_the_names_their_types_and_their_comments_and_is_replaced_if_
         "SELECT «paidat→\"paidAt\"» FROM orders",
         "SELECT id FROM «ordrs→orders»",
         "SELECT «orders→o».id FROM orders o",
+        "INSERT INTO orders (id, «stauts→status») VALUES (1, 'new')",
+        "UPDATE orders SET «paidat→\"paidAt\"» = now()",
     ];
     for case in cases {
         let (wrong, right) = sides(&tools(case));

@@ -34,10 +34,13 @@ fn several_in_one_workspace_are_checked_each_against_its_own_files_with_none_ope
     write_database(&folder, "apps/staff/resources.yaml", "salary");
     folder.write("apps/staff/tools/one.yaml", selecting("salary"));
     folder.write("apps/staff/tools/two.yaml", selecting("price"));
+    write_database(&folder, "deep/resources.yaml", "depth");
+    folder.write("deep/tools/sales/one.yaml", selecting("width"));
     folder.write("node_modules/other/tools.yaml", selecting("x"));
 
     let mut editor = editor_in(&folder);
     editor.wait_for("shop 商店/tools.yaml", &["salary"]);
+    editor.wait_for("deep/tools/sales/one.yaml", &["width"]);
     editor.wait_for("apps/staff/tools/two.yaml", &["price"]);
     assert_eq!(
         labels(

@@ -9,7 +9,7 @@ from lsprotocol import types
 from pytest_lsp import ClientServerConfig, LanguageClient, client_capabilities
 
 
-@pytest_lsp.fixture(
+@pytest_lsp.fixture(  # type: ignore[untyped-decorator]
     params=["visual-studio-code", "neovim", "emacs"],
     config=ClientServerConfig(server_command=["toolwright", "lsp"]),
 )

@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use toolwright_plan::Tool;
 
+use self::candidate::Word;
 pub use self::candidate::{Candidate, Sort};
 use self::cursor::Cursor;
 pub use self::fixes::Fix;
@@ -73,7 +74,7 @@ impl Memory {
 
 /// What can be written at a place.
 pub struct Completion {
-    /// The start of a name that is there already, which a candidate replaces.
+    /// What is there of the name already, which a candidate replaces.
     pub typed: Span,
     /// In the order in which to offer them.
     pub candidates: Vec<Candidate>,
@@ -202,7 +203,10 @@ impl Analysis {
                 candidate.written += ": ";
             }
         }
-        let typed = source.span(offset.saturating_sub(offer.word.before.len())..offset);
+        // A word that only starts at the cursor is the next one.
+        let Word { before, after } = offer.word;
+        let tail = if before.is_empty() { 0 } else { after.len() };
+        let typed = source.span(offset.saturating_sub(before.len())..offset + tail);
         Some(Completion { typed, candidates })
     }
 

@@ -30,7 +30,7 @@ pub fn in_patterns<'a>(
         let fault = SqlFault {
             message: format!("`:{name}` inside a pattern is only text, not a parameter"),
             range: Some(pattern.range()),
-            help: Some(format!("join the parts, as in `{joined}`")),
+            help: Some(format!("to join the parts, write `{joined}`")),
         };
         Some((name, fault))
     };

@@ -96,10 +96,11 @@ fn scan<'a>(
                     Some(_) => format!("`{}` is not how a tool writes a parameter", token.text),
                     None => format!("the parameter `{}` has no name", token.text),
                 };
-                let help = format!(
-                    "write `:{}`: callers pass arguments by name",
-                    name.unwrap_or("name")
-                );
+                let written = match name {
+                    Some(name) => format!("`:{name}`"),
+                    None => "one such as `:name`".to_owned(),
+                };
+                let help = format!("write {written}: callers pass arguments by name");
                 return Err(fault(token, message, help));
             }
             (_, Some(driver)) if token.is("::") && !Syntax::of(Some(driver)).postgres_forms => {

@@ -117,7 +117,7 @@ impl<'a> GraphCheck<'a, '_> {
                 "`{name}` takes the workflow's optional input, and so is null where that is left out"
             );
             let help = format!(
-                "if null is meant, write {}; else make the input required",
+                "if null is meant, write {} under `inputs`; else make the input required",
                 line(name, "input")
             );
             scope.push(Diagnostic::warning(warning).help(help), at.clone());
@@ -151,7 +151,7 @@ impl<'a> GraphCheck<'a, '_> {
                 let fault = format!(
                     "the input `{name}` could come from `{from}` or `{rival}`, which are equally near"
                 );
-                let help = format!("say which, as in {}", line(name, from));
+                let help = format!("say which under `inputs`, as in {}", line(name, from));
                 scope.push(Diagnostic::error(fault).help(help), node.name.span());
                 return None;
             }

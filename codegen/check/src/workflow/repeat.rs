@@ -55,7 +55,8 @@ pub(super) fn read_repeat(node: &Node, report: &mut Report) -> Option<RepeatDraf
         }
     }
     Some(RepeatDraft {
-        max: table.count("max", report)?.value as u32,
+        // Without it a mistake has been reported, and `until` is still worth checking.
+        max: table.count("max", report).map_or(1, |max| max.value as u32),
         until: given(table.get("until")?),
         every,
     })

@@ -91,7 +91,7 @@ pub fn wrapper_fault(kind: &Kind, what: &str) -> Option<Complaint> {
     }
     if has("rows") && has("truncated") {
         let message = format!("{what} is a query's whole result, not its rows");
-        return Some(Complaint::new(message).help("name one of its fields, such as `.rows`"));
+        return Some(Complaint::new(message).help("add `.rows`, or name another of its fields"));
     }
     if fields
         .iter()

@@ -5,7 +5,8 @@
 //! | help | fix |
 //! |---|---|
 //! | did you mean \`name\`? | corrects the name |
-//! | write \`text\`; name it \`text\` | replaces what is at fault |
+//! | write \`text\`; name it \`text\`; in quotes: \`text\` | replaces what is at fault |
+//! | put quotes around a value; put all of it inside | quotes the line's value, or makes a template of it |
 //! | add \`.field\` | appends to it |
 //! | write, add, set, use or say \`key: value\` | sets the key in a mapping around the fault |
 //! | the same, with: under \`key\`; to \`key\`; in place of \`key\` | sets it there, or replaces that key |
@@ -14,7 +15,7 @@
 //!
 //! What follows "such as" is an example, and so is what follows "as in" unless the help says under which key it goes.
 
-/// What stands for a part that the user must fill in.
+/// What stands for a part that the user must fill in. A value in capitals, such as `FILE`, does too.
 const GAP: &str = "..";
 
 pub(super) enum Advice {
@@ -22,6 +23,10 @@ pub(super) enum Advice {
     Meant(Vec<String>),
     Write(String),
     Append(String),
+    /// The value at fault goes in quotes, and perhaps in `{{ }}` inside those.
+    Quote {
+        in_braces: bool,
+    },
     Line(Line),
 }
 
@@ -31,7 +36,7 @@ pub(super) struct Line {
     /// `None` for an item.
     pub key: Option<String>,
     pub value: String,
-    /// Whether the user has nothing to fill in.
+    /// Whether the user has nothing to fill in or to do afterwards. Only then can a trial tell whether it works.
     pub is_complete: bool,
     /// The key of the mapping or the list that it goes into.
     pub under: Option<String>,
@@ -61,9 +66,14 @@ impl Line {
     }
 }
 
-pub(super) fn read(help: &str) -> Vec<Advice> {
+/// `message` is that of the diagnostic which has this `help`.
+pub(super) fn read(help: &str, message: &str) -> Vec<Advice> {
     if help.starts_with("Perhaps you meant") {
         return of_postgres(help);
+    }
+    if help.contains("put quotes around a value") || help.starts_with("put all of it inside") {
+        let in_braces = help.starts_with("put all");
+        return vec![Advice::Quote { in_braces }];
     }
     let mut all = Vec::new();
     for clause in help.split("; ") {
@@ -72,12 +82,22 @@ pub(super) fn read(help: &str) -> Vec<Advice> {
         let mut verb = "";
         for at in (1..parts.len().saturating_sub(1)).step_by(2) {
             let words = parts[at - 1].trim_end();
-            // In "write `a` or `b`", the second has the first's verb.
-            if words.trim_start_matches([',', ' ']) != "or" {
+            // In "write `a`, `b` or `c`", each has the first one's verb.
+            if !(words == "," || words.ends_with(" or")) {
                 verb = words;
             }
             all.extend(of_code(verb, &parts, at));
         }
+    }
+    // SQLite's suggestions have no quotes, which a name needs if it has a space or is a reserved word.
+    if let [Advice::Meant(spellings)] = &mut all[..]
+        && (message.starts_with("no column") || message.starts_with("no table"))
+        && !spellings[0].contains('.')
+    {
+        let is_plain = spellings[0]
+            .chars()
+            .all(|c| c.is_alphanumeric() || c == '_');
+        spellings.insert(usize::from(is_plain), format!("\"{}\"", spellings[0]));
     }
     all
 }
@@ -93,7 +113,7 @@ fn of_code(verb: &str, parts: &[&str], at: usize) -> Option<Advice> {
     let code_after = |phrase: &str| {
         let found = (0..parts.len() - 1)
             .step_by(2)
-            .find(|at| parts[*at].ends_with(phrase))?;
+            .find(|at| parts[*at].to_lowercase().ends_with(phrase))?;
         Some(parts[found + 1].split(':').next()?.to_owned())
     };
     let is_key = |text: &str| {
@@ -104,25 +124,27 @@ fn of_code(verb: &str, parts: &[&str], at: usize) -> Option<Advice> {
     };
 
     if let Some((key, value)) = code.split_once(": ").filter(|(key, _)| is_key(key)) {
+        let is_gap = value == GAP || value.chars().all(|c| c.is_ascii_uppercase());
         let line = Line {
             key: Some(key.to_owned()),
-            value: if value == GAP { "" } else { value }.to_owned(),
-            is_complete: !value.contains(GAP),
-            under: code_after("under ").or_else(|| code_after(" to ")),
+            value: if is_gap { "" } else { value }.to_owned(),
+            is_complete: !is_gap && !value.contains(GAP) && !parts[at + 1].starts_with(" and "),
+            under: ["under ", "under the node's ", " to "]
+                .into_iter()
+                .find_map(code_after),
             owner: code_after("give ").filter(|_| follows("the key")),
             in_place_of: code_after("in place of "),
             is_renaming: follows("did you mean"),
         };
         let is_wanted = follows("write, add, set, use, say, the key, did you mean")
-            || (follows("as in") && line.under.is_some())
-            || (follows("or") && line.in_place_of.is_some());
+            || (follows("as in, :") && line.under.is_some());
         // With several gaps it shows a form, and is no line to write.
         let is_form = line.value.contains(GAP) && !line.is_renaming;
         return (is_wanted && !is_form).then_some(Advice::Line(line));
     }
     if follows("did you mean") {
         Some(Advice::Meant(vec![code.to_owned()]))
-    } else if follows("write, name it") && !code.contains(GAP) {
+    } else if follows("write, name it, quotes:") && !code.contains(GAP) {
         let space = if parts[at + 1].starts_with(" and a space") {
             " "
         } else {

@@ -62,10 +62,12 @@ pub(super) fn edits(line: &Line, trail: &Trail) -> Vec<Edit> {
                     Some(holder) if mapping.as_map().is_none() => widen(holder, shape, line),
                     _ => set(mapping, key, line),
                 });
-                // Such as `datasource`, for a `url` that is at fault.
-                if let Some(old) =
-                    at_fault.filter(|old| trail.is_key && entry(mapping, &old.key).is_some())
-                {
+                // Such as `datasource`, for a `url` that is at fault. A help is worded for a key that is turned on.
+                if let Some(old) = at_fault.filter(|old| {
+                    trail.is_key
+                        && old.value.as_flag() != Some(false)
+                        && entry(mapping, &old.key).is_some()
+                }) {
                     edits.push(replace_entry(old, &line.text()));
                 }
             }

@@ -12,7 +12,7 @@ use super::trail::Trail;
 use super::{Analysis, Findings, Memory, Overlay, analyse, path_of};
 use crate::input::Format;
 use crate::input::tree::{Text, mend};
-use crate::{Diagnostic, Source, Span};
+use crate::{Diagnostic, Level, Source, Span};
 
 /// How many places are tried for one piece of advice.
 const MOST_TRIALS: usize = 4;
@@ -42,7 +42,7 @@ impl Analysis {
         let (Some(span), Some(help)) = (fault.span(), fault.help_text()) else {
             return Vec::new();
         };
-        let advice = advice::read(help);
+        let advice = advice::read(help, fault.message());
         if advice.is_empty() {
             return Vec::new();
         }
@@ -62,34 +62,22 @@ impl Analysis {
 
         let mut fixes = Vec::new();
         for advice in advice {
-            let (title, mut edits) = match &advice {
-                Advice::Meant(spellings) => {
-                    let each = spellings
-                        .iter()
-                        .map(|name| replacements(span, name, fault, scalar));
-                    (
-                        format!("Change to `{}`", spellings[0]),
-                        interleaved(each.collect()),
-                    )
-                }
-                Advice::Write(text) => (
-                    format!("Write `{}`", text.trim()),
-                    replacements(span, text, fault, scalar),
-                ),
-                Advice::Append(text) => (
-                    format!("Add `{text}`"),
-                    vec![(nearest::end_of_name(span), text.clone())],
-                ),
-                Advice::Line(line) => (
-                    line.title(),
-                    trail
-                        .iter()
-                        .flat_map(|trail| lines::edits(line, trail))
-                        .collect(),
-                ),
+            let mut edits: Vec<Edit> = match &advice {
+                Advice::Meant(spellings) => spellings
+                    .iter()
+                    .filter_map(|name| replacement(fault, name, scalar))
+                    .collect(),
+                Advice::Write(text) => replacement(fault, text, scalar).into_iter().collect(),
+                Advice::Append(text) => vec![(nearest::end_of_name(span), text.clone())],
+                Advice::Quote { in_braces } => quoting(span, *in_braces).into_iter().collect(),
+                Advice::Line(line) => trail
+                    .iter()
+                    .flat_map(|trail| lines::edits(line, trail))
+                    .collect(),
             };
             edits.truncate(MOST_TRIALS);
             let edit = match advice {
+                Advice::Meant(_) if edits.len() == 1 => edits.first(),
                 // The name is right even where the trial goes on to find a second mistake in it.
                 Advice::Meant(_) => edits.iter().find(|edit| works(edit)).or(edits.first()),
                 Advice::Line(Line {
@@ -98,6 +86,12 @@ impl Analysis {
                 _ => edits.iter().find(|edit| works(edit)),
             };
             if let Some((span, text)) = edit.cloned() {
+                let title = match &advice {
+                    Advice::Meant(_) => format!("Change to `{text}`"),
+                    Advice::Write(_) | Advice::Quote { .. } => format!("Write `{}`", text.trim()),
+                    Advice::Append(_) => format!("Add `{text}`"),
+                    Advice::Line(line) => line.title(),
+                };
                 fixes.push(Fix { title, span, text });
             }
         }
@@ -131,17 +125,10 @@ impl Analysis {
                     && place.range().start < start + text.len()
                     && start < place.range().end
             });
-            // A syntax error is noticed further on, and hides the mistakes around it.
-            let is_syntax = [
-                "invalid YAML",
-                "invalid JSON",
-                "syntax error",
-                "cannot be read",
-            ]
-            .iter()
-            .any(|words| other.message().contains(words));
-            (is_in_edit || is_syntax)
-                && count(&after, other.message()) > count(before, other.message())
+            // A syntax error is noticed further on. While there was one, it hid the mistakes around it.
+            let is_blamed = is_syntax(other)
+                || (is_in_edit && !is_syntax(fault) && other.level() == Level::Error);
+            is_blamed && count(&after, other.message()) > count(before, other.message())
         };
         count(&after, fault.message()) < count(before, fault.message())
             && !after.report.diagnostics().iter().any(is_caused)
@@ -161,6 +148,16 @@ impl Analysis {
     }
 }
 
+fn is_syntax(fault: &Diagnostic) -> bool {
+    let signs = [
+        "invalid YAML",
+        "invalid JSON",
+        "syntax error",
+        "template cannot be read",
+    ];
+    signs.iter().any(|words| fault.message().contains(words))
+}
+
 /// The way to the scalar that `span` is in or, if it is at a bracket, to the first one inside that.
 fn trail_at(span: &Span, format: Format) -> Option<Trail> {
     let root = mend(span.source(), None)?;
@@ -169,25 +166,26 @@ fn trail_at(span: &Span, format: Format) -> Option<Trail> {
         .or_else(|| Trail::find(&root, format, &|text| text.span().range().end > start))
 }
 
-/// `text` in place of what it may correct, as it must be written inside `scalar`.
-fn replacements(span: &Span, text: &str, fault: &Diagnostic, scalar: Option<&Text>) -> Vec<Edit> {
-    let mut edits = Vec::new();
-    for place in nearest::places(span, text, fault.message()) {
-        let is_inside = |scalar: &&Text| scalar.span().range().start < place.range().start;
-        let written = scalar
-            .filter(is_inside)
-            .map_or_else(|| text.to_owned(), |scalar| scalar.escaped(text));
-        edits.push((place, written));
-    }
-    edits
+/// `text` in place of what it corrects, as it must be written inside `scalar`.
+///
+/// No trial chooses that place: a wrong one can give a statement that passes, and means something else.
+fn replacement(fault: &Diagnostic, text: &str, scalar: Option<&Text>) -> Option<Edit> {
+    let place = nearest::replaced(fault.span()?, text, fault.message())?;
+    let written = match scalar {
+        Some(scalar) if scalar.span().range().start < place.range().start => scalar.escaped(text),
+        _ => text.to_owned(),
+    };
+    Some((place, written))
 }
 
-/// The first of each list, and then the others.
-fn interleaved(lists: Vec<Vec<Edit>>) -> Vec<Edit> {
-    let mut ranked: Vec<_> = lists
-        .into_iter()
-        .flat_map(|list| list.into_iter().enumerate())
-        .collect();
-    ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().map(|(_, edit)| edit).collect()
+/// Puts the value on the line of `span` in quotes, and perhaps in a template's braces inside those.
+fn quoting(span: &Span, in_braces: bool) -> Option<Edit> {
+    let value = nearest::value_on_line(span)?;
+    let text = match value.text() {
+        quoted if quoted.starts_with(['"', '\'']) => return None,
+        plain if in_braces => format!("{{{{ {plain} }}}}"),
+        plain => plain.to_owned(),
+    };
+    // A string of JSON is one of YAML too.
+    Some((value, serde_json::Value::from(text).to_string()))
 }

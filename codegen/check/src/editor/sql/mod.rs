@@ -34,7 +34,12 @@ pub(super) fn offer(analysis: &mut Analysis, cursor: &Cursor) -> Option<Offer> {
         .iter()
         .position(|token| token.text.contains(MARKER))?;
     let (before, after) = cursor.sides();
-    let word = Word::identifier(before, after);
+    let word = match tokens[at].name().split_once(MARKER) {
+        Some((before, after)) if tokens[at].class == Class::Quoted => {
+            Word::between(before, after, |_| true)
+        }
+        _ => Word::identifier(before, after),
+    };
     let mut candidates = match tokens[at].class {
         Class::Word | Class::Quoted => Statement::new(&tokens, &tables).candidates(at),
         Class::Param => match tokens[at].name().split_once('.') {
@@ -46,7 +51,9 @@ pub(super) fn offer(analysis: &mut Analysis, cursor: &Cursor) -> Option<Offer> {
         Class::Choice => declared_params(tool),
         Class::String | Class::Number | Class::Positional | Class::Symbol => return None,
     };
-    let is_in_quotes = before[..before.len() - word.before.len()].ends_with(['"', '`', '[']);
+    let is_in_quotes = before
+        .strip_suffix(&word.before)?
+        .ends_with(['"', '`', '[']);
     if is_in_quotes || tokens[at].class == Class::Param {
         for candidate in &mut candidates {
             candidate.written.clone_from(&candidate.name);

@@ -3,9 +3,15 @@
 use super::session::PostgresSession;
 use super::supabase;
 use crate::engine::server::{LinkError, Refusal, lost};
-use crate::report::suggest::did_you_mean;
+use crate::report::suggest::nearest;
 
 const UNDEFINED_TABLE: &str = "42P01";
+
+const UNDEFINED_COLUMN: &str = "42703";
+
+const COLUMNS: &str = "\
+    SELECT attname::text FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+    WHERE relname = $1 AND pg_table_is_visible(c.oid) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
 
 const TABLES: &str = "\
     SELECT relname::text FROM pg_class
@@ -26,6 +32,9 @@ pub(super) fn refusal(session: &mut PostgresSession, sql: &str, error: LinkError
     if hint.is_none() && error.code == UNDEFINED_TABLE {
         hint = suggest_table(session, &message);
     }
+    if hint.is_none() && error.code == UNDEFINED_COLUMN {
+        hint = suggest_written_column(session, &message);
+    }
     Refusal::Invalid {
         message,
         offset,
@@ -36,13 +45,27 @@ pub(super) fn refusal(session: &mut PostgresSession, sql: &str, error: LinkError
 /// Suggests a table for the name that `message` quotes.
 fn suggest_table(session: &mut PostgresSession, message: &str) -> Option<String> {
     let name = message.split('"').nth(1)?;
-    let tables = session.texts(TABLES, &[]).unwrap_or_default();
-    let in_another_case = tables
+    suggest(name, &session.texts(TABLES, &[]).unwrap_or_default())
+}
+
+/// For `column "a" of relation "t" does not exist`. The server has hints only for the columns that a statement reads.
+fn suggest_written_column(session: &mut PostgresSession, message: &str) -> Option<String> {
+    let [_, name, " of relation ", table, _] = message.split('"').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    suggest(name, &session.texts(COLUMNS, &[table]).unwrap_or_default())
+}
+
+/// A name that has capitals is shown with the quotes that it needs.
+fn suggest(name: &str, known: &[String]) -> Option<String> {
+    let others = known
         .iter()
-        .find(|table| table.eq_ignore_ascii_case(name) && *table != name);
-    match in_another_case {
-        Some(table) if *table == table.to_lowercase() => Some(format!("did you mean `{table}`?")),
-        Some(table) => Some(format!("did you mean `\"{table}\"`?")),
-        None => did_you_mean(name, tables.iter().map(String::as_str)),
+        .map(String::as_str)
+        .filter(|other| *other != name);
+    let meant = nearest(name, others)?;
+    if meant == meant.to_lowercase() {
+        Some(format!("did you mean `{meant}`?"))
+    } else {
+        Some(format!("did you mean `\"{meant}\"`?"))
     }
 }

@@ -308,7 +308,7 @@ fn admit(sql: &str, tokens: &[Token]) -> Result<(), SqlFault> {
         Some(other) => refuse(
             format!("`{}` is not a named parameter", other.shown()),
             other,
-            "write `:name`".into(),
+            "write one such as `:name`".into(),
         ),
         None => Ok(()),
     }

@@ -41,7 +41,7 @@ SELECT 1 FROM users WHERE name «ILIKE» 'a' | syntax error at `ILIKE` | SQLite'
 SELECT «'»open | this quote is never closed |
 SELECT max«(»id, (1) | this parenthesis is never closed |
 SELECT 1 FROM users «WHERE» | the statement ends too early |
-SELECT «@a» | `@a` is not a named parameter | write `:name`
+SELECT «@a» | `@a` is not a named parameter | write one such as `:name`
 SELECT 1; «PRAGMA» foreign_keys = off | a tool runs one statement | list the statements under `steps`
 /* x */ «attach» 'a' AS b | a tool cannot run `ATTACH` | a tool's statement is a SELECT, INSERT, UPDATE or DELETE, with or without WITH
 "#;
