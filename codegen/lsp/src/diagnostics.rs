@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use gen_lsp_types::{
     Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, PublishDiagnosticsParams, Range,
@@ -23,32 +22,27 @@ pub type ByFile = BTreeMap<PathBuf, Vec<Diagnostic>>;
 pub fn by_file(findings: &Findings, main_file: &Path, documents: &Documents) -> ByFile {
     let is_file =
         |path: &Path| path.is_absolute() && (path.is_file() || documents.open.contains_key(path));
-    let is_in_same_text = |a: &Fault, b: &Fault| match (a.span(), b.span()) {
-        (Some(a), Some(b)) => Arc::ptr_eq(a.source(), b.source()),
-        _ => false,
-    };
     let mut all = ByFile::new();
-    for faults in findings.report.diagnostics().chunk_by(is_in_same_text) {
+    for faults in findings
+        .report
+        .diagnostics()
+        .chunk_by(|a, b| a.file() == b.file())
+    {
         let path = real_path(Path::new(faults[0].file().unwrap_or_default()));
-        let ranges = faults[0]
-            .span()
-            .filter(|_| is_file(&path))
-            .map(|span| documents.ranges_in(span.source()));
-        let path = if is_file(&path) {
-            path
-        } else {
-            real_path(main_file)
-        };
+        let has_place = is_file(&path);
+        let shown = all
+            .entry(if has_place {
+                path
+            } else {
+                real_path(main_file)
+            })
+            .or_default();
         for fault in faults.iter().take(MOST_FOR_A_FILE) {
-            let range = ranges
-                .as_ref()
-                .zip(fault.span())
-                .map(|(range_of, span)| range_of(span));
-            all.entry(path.clone()).or_default().push(convert(
-                fault,
-                range.unwrap_or_default(),
-                documents,
-            ));
+            let range = fault
+                .span()
+                .filter(|_| has_place)
+                .map(|span| documents.range(span));
+            shown.push(convert(fault, range.unwrap_or_default(), documents));
         }
     }
     all

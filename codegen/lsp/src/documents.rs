@@ -10,7 +10,7 @@ use toolwright_check::input::tree::EXTENSIONS;
 use toolwright_check::{Source, Span};
 use url::Url;
 
-use crate::positions::Lines;
+use crate::positions;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -36,7 +36,7 @@ impl Document {
         if position.line == 0 && self.text.starts_with(BYTE_ORDER_MARK) {
             position.character = position.character.saturating_sub(1);
         }
-        Lines::new(source.text()).offset(position)
+        positions::offset(source.text(), position)
     }
 
     /// Its format, for when no project names it. A file stays ours while it is half typed.
@@ -101,9 +101,8 @@ impl Documents {
             match change {
                 Change::TextDocumentContentChangeWholeDocument(whole) => document.text = whole.text,
                 Change::TextDocumentContentChangePartial(part) => {
-                    let lines = Lines::new(&document.text);
-                    let (start, end) =
-                        (lines.offset(part.range.start), lines.offset(part.range.end));
+                    let [start, end] = [part.range.start, part.range.end]
+                        .map(|at| positions::offset(&document.text, at));
                     document
                         .text
                         .replace_range(start..end.max(start), &part.text);
@@ -141,23 +140,18 @@ impl Documents {
         }
     }
 
-    /// For many spans of one `source`.
-    pub fn ranges_in<'a>(&self, source: &'a Source) -> impl Fn(&Span) -> Range + use<'a> {
-        let lines = Lines::new(source.text());
-        // The checker drops the mark. Editors mostly do too, and one that sends it counts it.
-        let document = self.open.get(&path_of(source));
-        let has_mark = document.is_some_and(|document| document.text.starts_with(BYTE_ORDER_MARK));
-        move |span| {
-            let mut range = lines.range(span.range());
-            for position in [&mut range.start, &mut range.end] {
-                position.character += u32::from(has_mark && position.line == 0);
-            }
-            range
-        }
-    }
-
     pub fn range(&self, span: &Span) -> Range {
-        self.ranges_in(span.source())(span)
+        let position = |offset| {
+            let mut position = positions::position(span.source(), offset);
+            // The checker drops the mark. Editors mostly do too, and one that sends it counts it.
+            if position.line == 0
+                && let Some(document) = self.open.get(&path_of(span.source()))
+            {
+                position.character += u32::from(document.text.starts_with(BYTE_ORDER_MARK));
+            }
+            position
+        };
+        Range::new(position(span.range().start), position(span.range().end))
     }
 
     pub fn location(&self, span: &Span) -> Option<Location> {

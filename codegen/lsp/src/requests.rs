@@ -8,7 +8,7 @@ use toolwright_check::Span;
 use toolwright_check::editor::{Candidate, Format, Sort, Symbol, path_of, symbols};
 
 use crate::diagnostics;
-use crate::documents::real_path_in;
+use crate::documents::{Documents, real_path_in};
 use crate::workspace::Workspace;
 
 /// Each fix is tried with a check of its own, so a selection gets fixes for only so many mistakes.
@@ -130,15 +130,12 @@ pub fn document_symbols(
 ) -> Option<lsp::DocumentSymbolResponse> {
     let (path, _, format) = ready(workspace, uri, true)?;
     let found = symbols(&workspace.documents.open[&path].source(), format?);
-    let Some(first) = found.first() else {
-        return Some(Vec::<lsp::DocumentSymbol>::new().into());
-    };
-    let range_of = workspace.documents.ranges_in(first.span.source());
+    let documents = &workspace.documents;
     if abilities.nested_symbols {
-        return Some(nested(&found, &range_of).into());
+        return Some(nested(&found, documents).into());
     }
     let flat = found.iter().map(|symbol| {
-        let location = lsp::Location::new(uri.clone(), range_of(&symbol.span));
+        let location = lsp::Location::new(uri.clone(), documents.range(&symbol.span));
         let base = lsp::BaseSymbolInformation::new(
             symbol.name.clone(),
             symbol_kind(symbol.sort),
@@ -158,7 +155,7 @@ pub fn document_symbols(
     Some(flat.collect::<Vec<_>>().into())
 }
 
-fn nested(symbols: &[Symbol], range_of: &dyn Fn(&Span) -> lsp::Range) -> Vec<lsp::DocumentSymbol> {
+fn nested(symbols: &[Symbol], documents: &Documents) -> Vec<lsp::DocumentSymbol> {
     let convert = |symbol: &Symbol| {
         #[allow(
             deprecated,
@@ -170,9 +167,9 @@ fn nested(symbols: &[Symbol], range_of: &dyn Fn(&Span) -> lsp::Range) -> Vec<lsp
             kind: symbol_kind(symbol.sort),
             tags: None,
             deprecated: None,
-            range: range_of(&symbol.span),
-            selection_range: range_of(&symbol.name_span),
-            children: Some(nested(&symbol.children, range_of)),
+            range: documents.range(&symbol.span),
+            selection_range: documents.range(&symbol.name_span),
+            children: Some(nested(&symbol.children, documents)),
         }
     };
     symbols.iter().map(convert).collect()

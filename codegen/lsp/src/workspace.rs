@@ -50,7 +50,7 @@ impl Tracked {
             .or(project.workflow.as_ref())
     }
 
-    /// How many folders it shares with `path`, if that is inside its own.
+    /// How deep its own folder lies, if `path` is inside that.
     fn depth_above(&self, path: &Path) -> Option<usize> {
         let folder = self.main_file()?.parent()?;
         path.starts_with(folder)
@@ -105,27 +105,26 @@ impl Workspace {
         self.look();
         let index = loop {
             // Of projects that share a file, the nearest knows best what its names mean.
-            let readers =
-                (0..self.projects.len()).filter(|index| self.projects[*index].has_read(path));
-            match readers.max_by_key(|index| {
-                (
-                    !self.projects[*index].is_loose,
-                    self.projects[*index].depth_above(path),
-                )
-            }) {
-                Some(index) => break index,
+            let readers = self
+                .projects
+                .iter()
+                .enumerate()
+                .filter(|(_, tracked)| tracked.has_read(path));
+            let nearest =
+                readers.max_by_key(|(_, tracked)| (!tracked.is_loose, tracked.depth_above(path)));
+            match nearest {
+                Some((index, _)) => break index,
                 None if self.has_work() => self.work(),
                 None => return None,
             }
         };
         let tracked = &self.projects[index];
-        let mut changed = tracked
-            .findings
-            .iter()
-            .flat_map(|findings| findings.changed(&self.documents.overlay));
-        let is_good_enough =
-            !tracked.needs_check || (may_lag && changed.all(|own| real_path(own) == path));
-        drop(changed);
+        let has_changed_alone = |findings: &Findings| {
+            let mut changed = findings.changed(&self.documents.overlay);
+            changed.all(|own| real_path(own) == path)
+        };
+        let is_good_enough = !tracked.needs_check
+            || (may_lag && tracked.findings.as_ref().is_some_and(has_changed_alone));
         if is_good_enough && tracked.analysis.is_some() {
             return Some(index);
         }
@@ -144,12 +143,8 @@ impl Workspace {
                 let has_changed = |findings: &Findings| findings.changed(overlay).next().is_some();
                 if tracked.findings.as_ref().is_some_and(has_changed) {
                     tracked.needs_check = true;
-                    self.needs_discovery |= !tracked.is_loose
-                        && tracked
-                            .project
-                            .tools
-                            .iter()
-                            .any(|path| !path.exists() && overlay.get(path).is_none());
+                    let is_gone = |path: &PathBuf| !path.exists() && overlay.get(path).is_none();
+                    self.needs_discovery |= tracked.project.tools.iter().any(is_gone);
                 }
             }
         }

@@ -180,7 +180,7 @@ const NEW_STATEMENT: &str =
 
 pub fn compare() -> Result<Vec<Ratio>> {
     let binary = crate::mcp::installed()?;
-    let within_100_ms = |cold: f64| 100.0 / cold;
+    let within_100_ms = |cold: f64| (1e4 / cold).floor() / 100.0;
     let mut sqlite = Project::of_database(&binary, "sqlite")?;
     let mut postgres = Project::of_database(&binary, "postgresql")?;
     let mut github = Project::of_github(&binary)?;

@@ -208,3 +208,15 @@ fn the_second_place_of_a_mistake_is_a_link() {
         json!({"line": 3, "character": 10})
     );
 }
+
+#[test]
+fn a_lone_carriage_return_ends_a_line_as_it_does_in_the_editor() {
+    let folder = shop();
+    let mut editor = editor_in(&folder);
+    editor.set(
+        "migrations/3_wrong.sql",
+        "-- one\r-- two\nDELETE FROM odrers;",
+    );
+    let start = &editor.diagnostics("migrations/3_wrong.sql")[0]["range"]["start"];
+    assert_eq!(*start, json!({"line": 2, "character": 12}));
+}

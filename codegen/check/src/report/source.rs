@@ -10,6 +10,7 @@ pub struct Source {
     name: String,
     text: String,
     folder: PathBuf,
+    has_carriage_returns: bool,
     /// Found when first asked for: an API's document is large, and mostly has no mistake to show.
     line_starts: OnceLock<Vec<usize>>,
 }
@@ -29,6 +30,7 @@ impl Source {
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         Arc::new(Self {
             name: path.display().to_string(),
+            has_carriage_returns: text.contains('\r'),
             text,
             folder,
             line_starts,
@@ -43,6 +45,11 @@ impl Source {
     /// The whole text.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Whether the text has a `\r` that is data. An editor takes it for a line end, and [`Self::line_of`] does not.
+    pub fn has_carriage_returns(&self) -> bool {
+        self.has_carriage_returns
     }
 
     /// The folder that holds the file; empty for the working directory.

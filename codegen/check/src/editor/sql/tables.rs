@@ -1,5 +1,6 @@
 //! A datasource's tables. The database tells what they have, and its scripts tell where that is defined.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use toolwright_plan::Driver;
@@ -90,6 +91,10 @@ impl Tables {
         definitions: &Definitions,
         first_schema: Option<&str>,
     ) {
+        let mut comments = HashMap::new();
+        for (table, column, comment) in &listing.comments {
+            comments.insert((table.replace('"', ""), column.as_str()), comment);
+        }
         for columns in listing.columns.chunk_by(|a, b| a.0 == b.0) {
             let path = &columns[0].0;
             let (schema, name) = split(path);
@@ -98,9 +103,11 @@ impl Tables {
             let defined = [path.as_str(), name]
                 .iter()
                 .find_map(|key| definitions.0.get(&key.to_lowercase()));
-            let mut stored: Vec<_> = listing.comments.iter().collect();
-            stored.retain(|(table, ..)| [path, short].contains(&&*table.replace('"', "")));
-            let stored = |column: &str| stored.iter().find(|row| row.1 == column).map(|row| &row.2);
+            let stored = |column| {
+                [path, short]
+                    .into_iter()
+                    .find_map(|table| comments.get(&(table.to_owned(), column)).copied())
+            };
 
             let mut table = self.table(schema, name, defined);
             if let Some(comment) = stored("") {

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use postgres_fallible_iterator::FallibleIterator;
@@ -59,8 +59,12 @@ impl Socket {
         mut take: impl FnMut(Message) -> io::Result<()>,
     ) -> Result<(), LinkError> {
         self.stream.write_all(&self.outgoing.split())?;
-        let mut refusal = None;
+        let (mut refusal, started) = (None, Instant::now());
         loop {
+            // The socket's own limit never ends a loop that keeps sending notices.
+            if started.elapsed() > ANSWER_TIMEOUT {
+                return Err(io::Error::from(io::ErrorKind::WouldBlock).into());
+            }
             match self.receive() {
                 Ok(Message::ReadyForQuery(_)) => break,
                 Ok(Message::ErrorResponse(body)) => refusal = Some(server_error(body.fields())?),
