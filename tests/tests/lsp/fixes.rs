@@ -67,6 +67,10 @@ fn each_did_you_mean_corrects_just_the_name() {
             with_sql("SELECT «o→u».email FROM users u, orders o"),
             with_sql("SELECT «stauts→status», ntoe FROM orders"),
             with_sql("SELECT id FROM «ordrs→orders»"),
+            with_sql(r#""SELECT id,\n«stauts→status» FROM orders""#),
+            with_sql("&shared SELECT «stauts→status» FROM orders"),
+            with_sql("!!str &shared | # A comment\n  SELECT «stauts→status» FROM orders"),
+            with_tool("sql", "datasource: &shpo '«shpo→shop»'\nsql: SELECT 1 AS a"),
             with_sql("SELECT «fullname→\"Full Name\"» FROM odd"),
             with_sql("SELECT «grop→\"group\"» FROM odd"),
             with_sql("SELECT \"«grop→group»\" FROM odd"),
@@ -180,6 +184,10 @@ fn each_help_that_gives_a_line_writes_it_where_it_belongs() {
                 .replace("}}'}\n", "}}'}«→\nname: report»\n"),
             says("{{ orders.rows«.→ | »length }}"),
             says("{% for row in orders«→.rows» %}{% endfor %}"),
+            says("{{ input.city }}").replace(
+                "{user: integer}",
+                "&unused {user: integer«→, city: string»}",
+            ),
             says("{{ (orders.rows[0].id * 1.5) | abs | «→round | »int }}"),
             says("a") + "    when: «input.user > 1→\"{{ input.user > 1 }}\"»",
             with_node("type: track\ninputs:\n  order: «{{ input.user }}→\"{{ input.user }}\"»"),
@@ -201,7 +209,7 @@ fn each_help_that_gives_a_line_writes_it_where_it_belongs() {
 }
 
 #[test]
-fn an_example_in_a_help_is_no_fix() {
+fn there_is_no_fix_from_an_example_or_one_that_would_change_more() {
     let folder = shop();
     let mut editor = editor_in(&folder);
     let cases = [
@@ -211,12 +219,16 @@ fn an_example_in_a_help_is_no_fix() {
             "url: https://example.com\nheaders: {Authorization: Bearer abc123}",
         ),
         with_sql("SELECT 1 AS a\ntimeout: 3s"),
+with_sql("SELECT 1 AS a\n  returns: one"),
+"tools:\n  - &get {type: http, name: a, description: d, url: 'https://example.com', retries: 2}\n  - {<<: *get, name: b, method: POST}".to_owned(),
         with_sql("SELECT id FROM users WHERE email = :name AND id = $2"),
         with_sql("SELECT id FROM users WHERE id = :a\nparams: {a: {optional: false}}"),
     ];
     for text in cases {
         assert_eq!(fixes(&mut editor, "tools.yaml", &text), [], "{text}");
     }
+    let undescribed = r#"{"tools": [{"type": "http", "name": "a", "url": "https://example.com"}]}"#;
+    assert_eq!(fixes(&mut editor, "more.json", undescribed), []);
 }
 
 #[test]

@@ -49,6 +49,11 @@ fn hover_tells_what_a_name_means() {
             "`language`: a string; optional; in the query\n\nOf the place's name",
         ),
         (with_sql("SEL‸ECT 1"), ""),
+        (with_sql("SELECT ema‸il(id) FROM users"), ""),
+        (
+            with_sql("SELECT id AS email FROM users ORDER BY em‸ail"),
+            "`email`: INTEGER, NOT NULL",
+        ),
         (with_sql("SELECT \"other em‸ail\" FROM users"), ""),
     ];
     for (text, expected) in in_tools {
@@ -63,8 +68,12 @@ fn hover_tells_what_a_name_means() {
             says("{{ orders.ro‸ws }}"),
             "`rows`: an array (each item an object)\n\n- `id`: an integer\n- `status`: a string\n- `note`: a string, or null",
         ),
-        (says("{{ orders.rows | len‸gth }}"), "`length`: an integer"),
+        (says("{{ orders.rows | len‸gth }}"), "an integer"),
         (says("{{ input.user ‸> 1 }}"), "a boolean"),
+        (
+            says("{{ wa‸it is failed }}") + "  - {name: wait, type: Sleep}",
+            "`wait`: an object",
+        ),
     ];
     editor.set("tools.yaml", TOOLS);
     for (text, expected) in in_flow {

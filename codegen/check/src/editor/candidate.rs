@@ -104,7 +104,7 @@ fn in_words(ty: &Type) -> String {
     {
         words += &format!(" (each item {})", item.kind);
     }
-    if ty.nullable && !ty.kind.is_dynamic() {
+    if (ty.nullable || ty.sends_null) && !ty.kind.is_dynamic() {
         words += ", or null";
     }
     words

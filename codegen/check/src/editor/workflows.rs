@@ -220,11 +220,11 @@ fn in_template(analysis: &Analysis, cursor: &Cursor) -> Option<Offer> {
     let written = probe
         .expression
         .get()
-        .map(|ty| Candidate::of_type(&word.whole(), ty, Sort::Variable));
+        .map(|ty| Candidate::of_type("", ty, Sort::Variable));
     if let Some(written) = &written
         && let Some(same) = candidates
             .iter_mut()
-            .find(|candidate| candidate.name == written.name)
+            .find(|candidate| candidate.name == word.whole())
     {
         same.detail.clone_from(&written.detail);
     }

@@ -124,7 +124,11 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
         if self.local(var.id).is_some() {
             return self.fault(not_a_node(), place);
         }
-        match self.scope.root(var.id, || text.span_of(place.clone())) {
+        let root = self.scope.root(var.id, || text.span_of(place.clone()));
+        if let Some((_, known)) = &root {
+            self.note_expression(place.clone(), known);
+        }
+        match root {
             Some((Root::Step(step), _)) if self.scope.names.continues[step] => {
                 self.roots.push(Root::Failure(step));
                 self.renames.push((place, failure_variable(step)));

@@ -1,10 +1,10 @@
 //! The edits that put a line into a YAML file, in the style of the mapping or the list that gets it.
 
-use super::Edit;
 use super::advice::Line;
-use crate::Span;
+use super::{Edit, applied};
 use crate::editor::trail::{Trail, keys_of, shape_under};
-use crate::input::tree::{Content, Entry, Node, Shape};
+use crate::input::tree::{Content, Entry, Node, Shape, mend, parse};
+use crate::{Report, Source, Span};
 
 /// The edit for each mapping that could be meant, from the one nearest to the end of `trail` outwards.
 pub(super) fn edits(line: &Line, trail: &Trail) -> Vec<Edit> {
@@ -75,6 +75,33 @@ pub(super) fn edits(line: &Line, trail: &Trail) -> Vec<Edit> {
         }
     }
     edits
+}
+
+/// Whether the file still parses, which JSON does not with a line of YAML in it, and the edit is outside all that an
+/// alias repeats. There it would change other tools or nodes too.
+pub(super) fn is_safe(edit: &Edit) -> bool {
+    let (source, at) = (edit.0.source(), edit.0.range().start);
+    let parses =
+        |text: &str| parse(&Source::new(source.name(), text), &mut Report::default()).is_some();
+    let is_broken_by_edit = !parses(&applied(edit)) && parses(source.text());
+    let Some(root) = mend(source, None).filter(|_| !is_broken_by_edit) else {
+        return false;
+    };
+    let mut keys = Vec::new();
+    add_key_starts(&root, &mut keys);
+    let nearest = keys.iter().filter(|start| **start <= at).max();
+    keys.iter().filter(|start| Some(*start) == nearest).count() == 1
+}
+
+/// A key comes once for each alias that leads to it.
+fn add_key_starts(node: &Node, starts: &mut Vec<usize>) {
+    for item in node.as_list().unwrap_or_default() {
+        add_key_starts(item, starts);
+    }
+    for Entry { key, value } in node.as_map().unwrap_or_default() {
+        starts.push(key.span().range().start);
+        add_key_starts(value, starts);
+    }
 }
 
 fn entry<'a>(mapping: &'a Node, key: &str) -> Option<&'a Entry> {

@@ -4,7 +4,6 @@ mod advice;
 mod lines;
 mod nearest;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use self::advice::{Advice, Line};
@@ -75,6 +74,9 @@ impl Analysis {
                     .flat_map(|trail| lines::edits(line, trail))
                     .collect(),
             };
+            if matches!(advice, Advice::Line(_)) {
+                edits.retain(lines::is_safe);
+            }
             edits.truncate(MOST_TRIALS);
             let edit = match advice {
                 Advice::Meant(_) if edits.len() == 1 => edits.first(),
@@ -108,11 +110,9 @@ impl Analysis {
         memory: &Memory,
     ) -> bool {
         let (span, text) = edit;
-        let (source, Range { start, end }) = (span.source(), span.range());
-        let mut edited = source.text().to_owned();
-        edited.replace_range(start..end, text);
+        let (source, start) = (span.source(), span.range().start);
         let mut overlay = overlay.clone();
-        overlay.set(&path_of(source), &edited);
+        overlay.set(&path_of(source), &applied(edit));
         let (after, _) = analyse(&self.project, &overlay, &memory.fork());
 
         let count = |findings: &Findings, message: &str| {
@@ -146,6 +146,13 @@ impl Analysis {
             &holds_script,
         )
     }
+}
+
+/// The text of the edit's file, with the edit.
+fn applied((span, text): &Edit) -> String {
+    let mut edited = span.source().text().to_owned();
+    edited.replace_range(span.range(), text);
+    edited
 }
 
 fn is_syntax(fault: &Diagnostic) -> bool {
@@ -184,7 +191,15 @@ fn quoting(span: &Span, in_braces: bool) -> Option<Edit> {
     let text = match value.text() {
         quoted if quoted.starts_with(['"', '\'']) => return None,
         plain if in_braces => format!("{{{{ {plain} }}}}"),
-        plain => plain.to_owned(),
+        plain
+            if plain.starts_with(['{', '*', '!'])
+                || plain.contains(": ")
+                || plain.ends_with(':') =>
+        {
+            plain.to_owned()
+        }
+        // The help has named another cause too, such as the line's indentation.
+        _ => return None,
     };
     // A string of JSON is one of YAML too.
     Some((value, serde_json::Value::from(text).to_string()))

@@ -31,8 +31,15 @@ pub(super) fn replaced(span: &Span, text: &str, message: &str) -> Option<Span> {
     let start = near.start + kept.len();
     let end = near.end - whole[own.end..near.end].trim_start_matches(is_joined).len();
     let is_edge = |at: &usize| {
-        whole.is_char_boundary(*at)
-            && !(whole[..*at].ends_with(is_in_word) && whole[*at..].starts_with(is_in_word))
+        let Some((before, after)) = whole.split_at_checked(*at) else {
+            return false;
+        };
+        // The letter of an escape belongs to no word.
+        let follows_escape = ["\\n", "\\r", "\\t"]
+            .iter()
+            .any(|escape| before.ends_with(escape));
+        let is_inside_word = before.ends_with(is_in_word) && after.starts_with(is_in_word);
+        (follows_escape || !is_inside_word) && !before.ends_with('\\')
     };
     let edges: Vec<_> = (start..=end).filter(is_edge).collect();
 
@@ -67,10 +74,14 @@ pub(super) fn replaced(span: &Span, text: &str, message: &str) -> Option<Span> {
 /// The value on the line of `span`: what follows its key or its dash, up to any comment.
 pub(super) fn value_on_line(span: &Span) -> Option<Span> {
     let line = span.source().span(span.source().line_range(span.line()));
-    let (_, value) = line
+    let (key, value) = line
         .text()
         .split_once(": ")
         .or(line.text().split_once("- "))?;
+    // Inside brackets, the rest of the line is more than the value.
+    if key.contains(['{', '[']) {
+        return None;
+    }
     let start = line.range().end - value.trim_start().len();
     let length = value.split(" #").next()?.trim().len();
     Some(span.source().span(start..start + length))

@@ -66,7 +66,9 @@ impl<'a> Statement<'a> {
         {
             return self.tables_in(qualifier);
         }
-        if uses.iter().any(|used| used.alias == Some(at))
+        let is_function = tokens.get(at + 1).is_some_and(|next| next.is("("));
+        if is_function
+            || uses.iter().any(|used| used.alias == Some(at))
             || (at > 0 && tokens[at - 1].is_any("AS ::"))
         {
             return Vec::new();
@@ -86,7 +88,8 @@ impl<'a> Statement<'a> {
             };
         }
 
-        let mut candidates: Vec<_> = uses.iter().flat_map(|used| self.columns_of(used)).collect();
+        let mut candidates = self.ordered_result(at);
+        candidates.extend(uses.iter().flat_map(|used| self.columns_of(used)));
         // A `SELECT` is typed before its `FROM`.
         if uses.is_empty() {
             candidates.extend(
@@ -100,6 +103,25 @@ impl<'a> Statement<'a> {
         let mut seen = HashSet::new();
         candidates.retain(|candidate| seen.insert(candidate.name.clone()));
         candidates
+    }
+
+    /// The query's own columns, if the token `at` is in its `ORDER BY`. They go before its tables' there.
+    fn ordered_result(&self, at: usize) -> Vec<Candidate> {
+        let level = self.level(opening(self.tokens, at));
+        let mut passed = outermost(&self.tokens[level.start..at]);
+        if passed.any(|(_, token)| token.is("ORDER")) {
+            self.result_of(level)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// The tokens inside the parenthesis at `open`, or else all.
+    fn level(&self, open: Option<usize>) -> Range<usize> {
+        match open {
+            Some(open) => open + 1..closing(self.tokens, open),
+            None => 0..self.tokens.len(),
+        }
     }
 
     /// The tables of `schema`. Without one, also the common tables, and the other schemas' tables by their whole names.
@@ -136,10 +158,7 @@ impl<'a> Statement<'a> {
         let (mut uses, mut inner) = (Vec::new(), at);
         for _ in 0..MOST_LEVELS {
             let open = opening(self.tokens, inner);
-            let level = open.map_or(0..self.tokens.len(), |open| {
-                open + 1..closing(self.tokens, open)
-            });
-            let arm = self.arm(level, inner);
+            let arm = self.arm(self.level(open), inner);
             let mut own = self.uses_in(arm.clone());
             // The query of an `INSERT` does not see the target, and the rest of the statement sees nothing else.
             if own.iter().any(|used| used.is_target)
@@ -274,7 +293,7 @@ impl<'a> Statement<'a> {
             None if first.is("(") => used.place.start,
             None => return Vec::new(),
         };
-        self.result_of(open + 1..closing(self.tokens, open))
+        self.result_of(self.level(Some(open)))
     }
 
     /// The columns that the query in `range` gives. One that shows a table's column is described as that is.

@@ -114,10 +114,11 @@ impl YamlReader<'_> {
                     bytes: value.len(),
                 };
                 self.size.grow(size, self.scale, &span)?;
-                let node = scalar(&value, style, &span);
+                known_tag(tag.as_deref(), &span)?;
+                let node = scalar(&value, style, &without_properties(&span));
                 (
                     Built {
-                        node: tagged(node, &value, tag.as_deref())?,
+                        node: tagged(node, &value, tag.as_deref()),
                         size,
                         height: 0,
                     },
@@ -139,7 +140,7 @@ impl YamlReader<'_> {
                 self.size
                     .grow(Size { nodes: 1, bytes: 0 }, self.scale, &span)?;
                 self.open.push(OpenCollection {
-                    span,
+                    span: without_properties(&span),
                     anchor,
                     children: Vec::new(),
                     size_before,
@@ -252,6 +253,21 @@ impl YamlReader<'_> {
     }
 }
 
+/// The parser's span of a value starts at its anchor or its tag, and no value itself starts with `&` or `!`.
+fn without_properties(span: &Span) -> Span {
+    let mut rest = span.text();
+    while rest.starts_with(['&', '!']) {
+        rest = rest
+            .trim_start_matches(|c: char| !c.is_whitespace())
+            .trim_start();
+        while rest.starts_with('#') {
+            rest = rest.trim_start_matches(|c| c != '\n').trim_start();
+        }
+    }
+    span.source()
+        .span(span.range().end - rest.len()..span.range().end)
+}
+
 fn scalar(value: &str, style: ScalarStyle, span: &Span) -> Node {
     let (start, written) = (span.range().start, span.text());
     let (range, own_style) = match style {
@@ -335,20 +351,19 @@ fn known_tag(tag: Option<&Tag>, at: &Span) -> Result<(), Diagnostic> {
     }
 }
 
-fn tagged(node: Node, value: &str, tag: Option<&Tag>) -> Result<Node, Diagnostic> {
-    known_tag(tag, &node.span)?;
+fn tagged(node: Node, value: &str, tag: Option<&Tag>) -> Node {
     let text = || {
         node.as_text()
             .cloned()
             .unwrap_or_else(|| Text::new(value, node.span.clone(), Quoting::Bare))
     };
     let content = match tag {
-        None => return Ok(node),
+        None => return node,
         Some(tag) if tag.suffix == "str" => Content::String(text()),
         Some(_) => resolve(text()),
     };
-    Ok(Node {
+    Node {
         span: node.span,
         content,
-    })
+    }
 }
