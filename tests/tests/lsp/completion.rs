@@ -327,7 +327,16 @@ fn other_lines_that_do_not_parse_are_no_hindrance() {
         .replace("name: track", "name: \"track")
         .replace("    datasource", "   datasource");
     let after = "  - type: sql\n    tags: [a, b\n    datasource: shop\n    nam\n    sql: SELECT u.‸ FROM users u\n  - {type: \n";
-    assert_offers(&shop(), "tools.yaml", &[(broken + after, "id email")]);
+    let merging =
+        "x-sql: &sql {type: sql, name: a}\ntools:\n  - <<: *sql\n  - <<: *sql\n    data‸\n";
+    assert_offers(
+        &shop(),
+        "tools.yaml",
+        &[
+            (broken + after, "id email"),
+            (merging.into(), "datasource .."),
+        ],
+    );
 }
 
 #[test]

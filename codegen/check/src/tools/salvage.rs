@@ -40,7 +40,7 @@ fn blank_unparsable_entries(source: &Arc<Source>, text: &mut String) -> Vec<Diag
     let mut faults = Vec::new();
     for entry in entries(source.text()) {
         if let Err(fault) = parse(source, &text[entry.clone()])
-            && !tree::lacks_anchor(&fault)
+            && !fault.message().contains("unknown anchor")
         {
             let inside = fault.span().map(|span| span.range()).unwrap_or_default();
             faults

@@ -1,4 +1,4 @@
-//! Quick fixes. A diagnostic's help says what to write, and a trial check of each place for that picks the one that works.
+//! Quick fixes. A diagnostic's help says what to write, and a trial check tells whether that works.
 
 mod advice;
 mod lines;
@@ -50,14 +50,14 @@ impl Analysis {
             Some(format) => trail_at(span, format),
             None => self.naming_sql_file(span.source()),
         };
-        // To try a change to a migration would start a server.
-        let is_tried = trail.is_some() || format.is_some();
         let scalar = trail
             .as_ref()
             .filter(|_| format.is_some())
             .map(|trail| &trail.text);
         let trail = trail.clone().or_else(|| self.naming_script(span.source()));
-        let works = |edit: &Edit| !is_tried || self.mends(fault, edit, findings, overlay, memory);
+        // A trial would start a server for such a file.
+        let can_try = !findings.is_server_migration(&path_of(span.source()));
+        let works = |edit: &Edit| can_try && self.mends(fault, edit, findings, overlay, memory);
 
         let mut fixes = Vec::new();
         for advice in advice {
@@ -82,9 +82,7 @@ impl Analysis {
                 Advice::Meant(_) if edits.len() == 1 => edits.first(),
                 // The name is right even where the trial goes on to find a second mistake in it.
                 Advice::Meant(_) => edits.iter().find(|edit| works(edit)).or(edits.first()),
-                Advice::Line(Line {
-                    is_complete: false, ..
-                }) => edits.first(),
+                Advice::Line(Line { is_complete, .. }) if !is_complete || !can_try => edits.first(),
                 _ => edits.iter().find(|edit| works(edit)),
             };
             if let Some((span, text)) = edit.cloned() {

@@ -25,26 +25,26 @@ pub(crate) fn mend(source: &Arc<Source>, marker: Option<&str>) -> Option<Node> {
     if let Ok(root) = parse(source) {
         return Some(root);
     }
-    let text = without_blamed_lines(mend_blocks(source.text(), marker, 0), |_| false)?;
+    // A source would drop some of the carriage returns that are left, and so move what follows them.
+    let text = source.text().replace('\r', " ");
+    let text = without_blamed_lines(mend_blocks(&text, marker, 0), parse_whole)?;
     parse(&Source::new(source.name(), &text)).ok()
 }
 
-/// Blanks each line that the parser stops at, until it stops at none or with a fault that `is_excused`.
-fn without_blamed_lines(mut text: String, is_excused: fn(&Diagnostic) -> bool) -> Option<String> {
+/// Blanks each line that `parse` stops at, until it stops at none.
+fn without_blamed_lines(
+    mut text: String,
+    parse: fn(&str) -> Result<Node, Diagnostic>,
+) -> Option<String> {
     for _ in 0..TRIES {
-        let source = Source::new("", &text);
-        let line = match parse(&source) {
-            Err(fault) if !is_excused(&fault) => source.line_range(fault.span()?.line()),
-            _ => return Some(text),
+        let Err(fault) = parse(&text) else {
+            return Some(text);
         };
+        let span = fault.span()?;
+        let line = span.source().line_range(span.line());
         text.replace_range(line.clone(), &" ".repeat(line.len()));
     }
     None
-}
-
-/// The anchor may be in another block.
-pub(crate) fn lacks_anchor(fault: &Diagnostic) -> bool {
-    fault.message().contains("unknown anchor")
 }
 
 /// As many blanks as `text` has bytes, with its line ends. In its place, they leave all else in a file where it was.
@@ -58,12 +58,18 @@ fn parse(source: &Arc<Source>) -> Result<Node, Diagnostic> {
     yaml::parse(source, Scale::Config, &mut Report::default())
 }
 
+fn parse_whole(text: &str) -> Result<Node, Diagnostic> {
+    parse(&Source::new("", text))
+}
+
+/// An alias is read as a word, since its anchor may be in another part.
+fn parse_part(text: &str) -> Result<Node, Diagnostic> {
+    parse_whole(&text.replace('*', "_"))
+}
+
 /// Whether `block` can stand by itself as entries of a mapping, or as items of a list.
 fn is_sound(block: &str) -> bool {
-    match parse(&Source::new("", block)) {
-        Ok(root) => root.as_text().is_none(),
-        Err(fault) => lacks_anchor(&fault),
-    }
+    parse_part(block).is_ok_and(|root| root.as_text().is_none())
 }
 
 fn mend_blocks(text: &str, marker: Option<&str>, depth: usize) -> String {
@@ -87,10 +93,10 @@ fn mend_block(block: &str, marker: Option<&str>, depth: usize) -> String {
         let undashed = format!("{} {}", &block[..indent], &block[indent + 1..]);
         let mut mended = mend_blocks(&undashed, marker, depth + 1);
         mended.replace_range(indent..indent + 1, "-");
-        return without_blamed_lines(mended, lacks_anchor).unwrap_or_else(|| blanks(block));
+        return without_blamed_lines(mended, parse_part).unwrap_or_else(|| blanks(block));
     }
     let (head, body) = block.split_at(block.find('\n').unwrap_or(block.len()));
-    let mended_body = without_blamed_lines(mend_blocks(body, marker, depth + 1), lacks_anchor);
+    let mended_body = without_blamed_lines(mend_blocks(body, marker, depth + 1), parse_part);
     let is_being_typed = marker.is_some_and(|marker| head.contains(marker));
     let endings = if is_being_typed { &ENDINGS[..] } else { &[""] };
     let finished = |body: &str| {

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use serde_json::{Number, Value};
 
 pub(crate) use lazy::Lazy;
-pub(crate) use mend::{blanks, lacks_anchor, mend};
+pub(crate) use mend::{blanks, mend};
 pub use table::{Key, Shape, Table};
 pub use text::Text;
 
