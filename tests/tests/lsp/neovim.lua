@@ -7,6 +7,10 @@ local function wait(what, condition)
   assert(vim.wait(60000, condition, 10), "it never came about that " .. what)
 end
 
+local function expect(found, expected)
+  assert(found == expected, ("expected %s, found %s"):format(expected, found))
+end
+
 local function line(number)
   return vim.api.nvim_buf_get_lines(0, number - 1, number, true)[1]
 end
@@ -16,13 +20,13 @@ local function set_line(number, text)
 end
 
 local function move_to(number, word)
-  vim.api.nvim_win_set_cursor(0, { number, assert(line(number):find(word, 1, true)) - 1 })
+  vim.api.nvim_win_set_cursor(0, { number, assert(line(number):find(word, 1, true), word) - 1 })
 end
 
 local function ask(method)
   local client = vim.lsp.get_clients({ bufnr = 0 })[1]
   local params = vim.lsp.util.make_position_params(0, client.offset_encoding)
-  return assert(client:request_sync("textDocument/" .. method, params, 60000, 0)).result
+  return assert(client:request_sync("textDocument/" .. method, params, 60000, 0), method).result
 end
 
 vim.cmd.edit("tools.yaml")
@@ -49,18 +53,18 @@ move_to(7, "status")
 local labels = vim.tbl_map(function(item)
   return item.label
 end, ask("completion"))
-assert(table.concat(labels, " ") == "id user_id status note", vim.inspect(labels))
-assert(ask("hover").contents.value == "`status`: TEXT, NOT NULL")
-assert(ask("documentSymbol")[2].name == "track")
+expect(table.concat(labels, " "), "id user_id status note")
+expect(ask("hover").contents.value, "`status`: TEXT, NOT NULL")
+expect(ask("documentSymbol")[2].name, "track")
 
 -- The column is renamed in its migration, which breaks the tool.
 vim.lsp.buf.definition()
 wait("the migration is open", function()
   return vim.fn.expand("%:t") == "2_notes.sql" and #vim.lsp.get_clients({ bufnr = 0 }) == 1
 end)
-assert(vim.fn.expand("<cword>") == "status")
+expect(vim.fn.expand("<cword>"), "status")
 set_line(1, (line(1):gsub("status", "stage")))
 wait("the tool is broken", function()
   return #vim.diagnostic.get(tools) == 1
 end)
-io.stdout:write("passed\n")
+io.write("passed\n")
