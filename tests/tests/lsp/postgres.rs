@@ -210,7 +210,7 @@ fn the_server_tells_the_names_their_types_and_their_comments_and_is_replaced_if_
     assert_eq!(editor.underlined("tools.yaml"), ["di"]);
 
     editor.request("shutdown", json!(null));
-    assert_eq!(shop.servers(), [PathBuf::new(); 0]);
+    assert_eq!(shop.servers(), Vec::<PathBuf>::new());
 }
 
 #[test]
@@ -225,7 +225,7 @@ fn a_fresh_lock_file_needs_no_server() {
     let mut editor = shop.editor();
     editor.open("tools.yaml");
     assert_eq!(editor.underlined("tools.yaml"), [""; 0]);
-    assert_eq!(shop.servers(), [PathBuf::new(); 0]);
+    assert_eq!(shop.servers(), Vec::<PathBuf>::new());
 }
 
 #[test]
@@ -257,6 +257,6 @@ fn migrations_that_reach_outside_the_database_are_not_run() {
             message.contains("does not run these migrations"),
             "{statement}: {message}"
         );
-        assert_eq!(shop.servers(), [PathBuf::new(); 0]);
+        assert_eq!(shop.servers(), Vec::<PathBuf>::new());
     }
 }
