@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use gen_lsp_types::{
     Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, PublishDiagnosticsParams, Range,
 };
-use toolwright_check::editor::{Findings, path_of, real_path};
+use toolwright_check::editor::{Findings, real_path};
 use toolwright_check::{Diagnostic as Fault, Level};
 
 use crate::documents::Documents;
@@ -53,10 +53,7 @@ pub fn convert(fault: &Fault, range: Range, documents: &Documents) -> Diagnostic
         Some(help) => format!("{}\nhelp: {help}", fault.message()),
         None => fault.message().to_owned(),
     };
-    let related = fault
-        .second()
-        .filter(|(span, _)| path_of(span.source()).is_absolute());
-    let related = related.and_then(|(span, label)| {
+    let related = fault.second().and_then(|(span, label)| {
         Some(vec![DiagnosticRelatedInformation::new(
             documents.location(span)?,
             label.to_owned(),
@@ -117,7 +114,7 @@ impl Published {
             let document = documents
                 .open
                 .get(&path)
-                .filter(|_| projects.iter().any(|tracked| tracked.has_read(&path)));
+                .filter(|_| workspace.has_read(&path));
             let told = self.0.remove(&path);
             let Some(uri) = documents.uri(&path) else {
                 continue;

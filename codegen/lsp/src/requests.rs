@@ -29,10 +29,7 @@ fn ready(
 ) -> Option<(PathBuf, usize, Option<Format>)> {
     let path = real_path_in(uri).filter(|path| workspace.documents.open.contains_key(path))?;
     // A migration is checked once the typing pauses, and not for a request that comes with each key.
-    let is_migration = workspace
-        .projects
-        .iter()
-        .any(|tracked| tracked.is_server_migration(&path));
+    let is_migration = workspace.is_server_migration(&path);
     let index = workspace.ready_for(&path, may_lag || is_migration)?;
     let format = workspace.projects[index]
         .findings

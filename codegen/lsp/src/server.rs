@@ -235,10 +235,7 @@ impl<W: Write> Server<W> {
                     .ok()?
                     .text_document;
                 let path = real_path_in(&opened.uri)?;
-                workspace.needs_discovery |= !workspace
-                    .projects
-                    .iter()
-                    .any(|tracked| tracked.has_read(&path));
+                workspace.needs_discovery |= !workspace.has_read(&path);
                 workspace
                     .documents
                     .insert(opened.uri, opened.version, opened.text);
@@ -251,11 +248,7 @@ impl<W: Write> Server<W> {
                     changed.text_document.version,
                     changed.content_changes,
                 );
-                if workspace
-                    .projects
-                    .iter()
-                    .any(|tracked| tracked.is_server_migration(&path))
-                {
+                if workspace.is_server_migration(&path) {
                     self.paused_until = Instant::now() + MIGRATION_PAUSE;
                 }
             }

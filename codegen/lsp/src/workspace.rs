@@ -34,12 +34,6 @@ impl Tracked {
             .is_some_and(|findings| findings.has_read(path))
     }
 
-    pub fn is_server_migration(&self, path: &Path) -> bool {
-        self.findings
-            .as_ref()
-            .is_some_and(|findings| findings.is_server_migration(path))
-    }
-
     /// The file or folder that stands for all of it.
     fn main_file(&self) -> Option<&PathBuf> {
         let project = &self.project;
@@ -76,6 +70,17 @@ impl Workspace {
         self.needs_discovery
             || self.needs_look
             || self.projects.iter().any(|tracked| tracked.needs_check)
+    }
+
+    /// Whether some project's last check has read the file.
+    pub fn has_read(&self, path: &Path) -> bool {
+        self.projects.iter().any(|tracked| tracked.has_read(path))
+    }
+
+    /// Whether a change to the file may take a new throw-away server.
+    pub fn is_server_migration(&self, path: &Path) -> bool {
+        let mut all = self.projects.iter().flat_map(|tracked| &tracked.findings);
+        all.any(|findings| findings.is_server_migration(path))
     }
 
     /// Notes that the editor has changed a file. That is the time to try again a check that panicked.

@@ -75,7 +75,7 @@ impl<'a> Statement<'a> {
         }
         if let Some(qualifier) = qualifier {
             let is_meant = |used: &&TableUse| {
-                same(self.name_of(used), qualifier)
+                same(self.name_of(used).name(), qualifier)
                     || (used.is_target && same(qualifier, "excluded"))
             };
             return match (
@@ -242,8 +242,8 @@ impl<'a> Statement<'a> {
     }
 
     /// What qualifies its columns.
-    fn name_of(&self, used: &TableUse) -> &'a str {
-        self.tokens[used.alias.unwrap_or(used.place.end - 1)].name()
+    fn name_of(&self, used: &TableUse) -> &'a Token<'a> {
+        &self.tokens[used.alias.unwrap_or(used.place.end - 1)]
     }
 
     /// The schema's table that it is, unless a common table has that name.
@@ -263,7 +263,7 @@ impl<'a> Statement<'a> {
     }
 
     fn qualifier(&self, used: &TableUse) -> Option<Candidate> {
-        let name = &self.tokens[used.alias.unwrap_or(used.place.end - 1)];
+        let name = self.name_of(used);
         let mut candidate = Candidate::new(name.name(), Sort::Table);
         name.text.clone_into(&mut candidate.written);
         if let Some(table) = self.table_of(used) {
@@ -313,7 +313,7 @@ impl<'a> Statement<'a> {
         }
         let sources: Vec<_> = uses
             .iter()
-            .map(|used| (self.name_of(used), self.columns_of(used)))
+            .map(|used| (self.name_of(used).name(), self.columns_of(used)))
             .collect();
         let under = |path: &[Token]| {
             let qualifier = path
